@@ -1,0 +1,39 @@
+include(GNUInstallDirs)
+find_package(pybind11 CONFIG REQUIRED) # the system's: it must be the one GNU Radio was built with
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+add_compile_options(-Wall -Wextra $<$<BOOL:${RFSEP_WERROR}>:-Werror>)
+if(RFSEP_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+add_library(gnuradio-rfsep SHARED
+  lib/ber_sink.cc lib/bit_search.cc lib/mse_sink.cc lib/stream_end.cc)
+target_include_directories(gnuradio-rfsep PUBLIC include)
+target_link_libraries(gnuradio-rfsep PUBLIC gnuradio::gnuradio-runtime PRIVATE Volk::volk)
+
+pybind11_add_module(rfsep_python NO_EXTRAS bindings/bindings.cc)
+target_link_libraries(rfsep_python PRIVATE gnuradio-rfsep)
+
+set(package ${RFSEP_PYTHON_DIR}/gnuradio/rfsep)
+if(SKBUILD)
+  set(library_dir ${package})
+  set(rpath $ORIGIN)
+  set(data_dir ${SKBUILD_DATA_DIR}/share)
+else()
+  set(library_dir ${CMAKE_INSTALL_LIBDIR})
+  set(rpath ${CMAKE_INSTALL_FULL_LIBDIR})
+  set(data_dir ${CMAKE_INSTALL_DATADIR})
+  install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+endif()
+set_target_properties(rfsep_python PROPERTIES INSTALL_RPATH ${rpath})
+set_target_properties(gnuradio-rfsep rfsep_python PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+
+install(TARGETS gnuradio-rfsep LIBRARY DESTINATION ${library_dir})
+install(TARGETS rfsep_python LIBRARY DESTINATION ${package})
+install(DIRECTORY python/ DESTINATION ${package} PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY ../grc/ DESTINATION ${data_dir}/gnuradio/grc/blocks)
+install(DIRECTORY ../examples/ DESTINATION ${data_dir}/gnuradio/examples/rfsep
+  FILES_MATCHING PATTERN "*.grc")

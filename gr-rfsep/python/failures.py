@@ -1,0 +1,49 @@
+"""Carries an error from a block's thread to the program that runs the flowgraph.
+
+GNU Radio has no way to do this: an exception in `work` hangs `run()`, and a block that stops
+looks like the end of the file. So `top_block.wait` is wrapped to raise what one of our blocks
+in that flowgraph raised, and a program that never waits still exits with status 1.
+"""
+
+import atexit
+import functools
+import os
+import sys
+import threading
+from typing import Any
+
+from gnuradio import gr
+
+_lock = threading.Lock()
+_unreported: dict[str, Exception] = {}
+_plain_wait = gr.top_block.wait
+
+
+def record(block_id: str, error: Exception) -> None:
+    with _lock:
+        _unreported.setdefault(block_id, error)
+
+
+@functools.wraps(_plain_wait)
+def _wait(self: Any) -> None:
+    _plain_wait(self)
+    # PyQt aborts on an exception in a slot, which is where GRC's programs wait.
+    if not _unreported or hasattr(self, "closeEvent"):
+        return
+    edges = self._impl.edge_list() + self._impl.msg_edge_list()
+    with _lock:
+        errors = [_unreported.pop(block_id) for block_id in list(_unreported) if block_id in edges]
+    if errors:
+        raise errors[0]
+
+
+@atexit.register
+def _exit_with_failure() -> None:
+    if _unreported:
+        for block_id, error in _unreported.items():
+            print(f"{block_id}: {error}", file=sys.stderr, flush=True)
+        sys.stdout.flush()
+        os._exit(1)
+
+
+gr.top_block.wait = _wait

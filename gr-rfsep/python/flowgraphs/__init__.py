@@ -1,0 +1,1 @@
+"""Ready-made flowgraphs, which the commands run."""

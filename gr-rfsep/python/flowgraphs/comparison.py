@@ -1,0 +1,101 @@
+"""Several separators on the same mixtures, each with its own error counters."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gnuradio import blocks, gr, rfsep
+
+from rfsep.arrays import Samples
+from rfsep.evaluation.results import Counts
+from rfsep.recordings import Recording
+from rfsep.separators import Separator
+from rfsep.waveforms import FRAME, Waveform
+
+from ..block import BUFFER
+
+
+@dataclass
+class _Branch:
+    separator: Any
+    mse: Any
+    mse_by_frame: Any
+    ber_by_frame: Any
+
+
+class Comparison(gr.top_block):  # type: ignore[misc]
+    """`count` frames at one SINR: independent, as the challenge has them, or as one stream."""
+
+    def __init__(
+        self,
+        soi: Waveform | Recording,
+        interference: Recording,
+        separators: dict[str, Separator],
+        sinr_db: float,
+        count: int,
+        seed: int,
+        *,
+        frames: bool = True,
+        shift: float = 0.0,
+    ) -> None:
+        super().__init__("rfsep comparison")
+        self.handle_sigint = False
+        self._bits = soi.bit_count(FRAME) if isinstance(soi, Waveform) else 0
+        if isinstance(soi, Waveform):
+            source = truth = rfsep.soi_source(soi, seed=seed, frames=frames, length=count * FRAME)
+        else:
+            source = rfsep.interference_source(soi, 0, frames=True, seed=seed + 1)
+            truth = blocks.head(gr.sizeof_gr_complex, count * FRAME)
+            self.connect(source, truth)
+        mixture = blocks.add_cc()
+        mixture.set_min_output_buffer(BUFFER)
+        self.connect(truth, (mixture, 0))
+        self.connect(
+            rfsep.interference_source(interference, sinr_db, frames=frames, seed=seed, shift=shift),
+            (mixture, 1),
+        )
+
+        self.truth, self.mixture = truth, mixture
+
+        self._branches = {}
+        for name, method in separators.items():
+            separator = rfsep.separator(
+                method, soi, bits=bool(self._bits), frames=frames, check_sync=False
+            )
+            mse = rfsep.mse_sink(FRAME)
+            branch = _Branch(separator, mse, blocks.vector_sink_f(), blocks.vector_sink_f())
+            self.connect(mixture, separator, mse, branch.mse_by_frame)
+            self.connect(truth, (mse, 1))
+            if self._bits:
+                ber = rfsep.ber_sink("fixed", self._bits)
+                self.connect((separator, 1), ber, branch.ber_by_frame)
+                self.connect((source, 1), (ber, 1))
+            self._branches[name] = branch
+
+    @property
+    def separators(self) -> dict[str, Any]:
+        return {name: branch.separator for name, branch in self._branches.items()}
+
+    def frames_done(self) -> float:
+        return float(np.mean([branch.mse.samples() for branch in self._branches.values()])) / FRAME
+
+    def counts(self) -> dict[str, Counts]:
+        return {
+            name: Counts(
+                [round(ber * self._bits) for ber in branch.ber_by_frame.data()],
+                list(branch.mse_by_frame.data()),
+                branch.mse.samples() / branch.separator.samples_per_second(),
+            )
+            for name, branch in self._branches.items()
+        }
+
+
+def first_frame(graph: Comparison) -> tuple[Samples, Samples, dict[str, Samples]]:
+    """Runs a short comparison, and returns the SOI, the mixture and each method's estimate."""
+    sources = [graph.truth, graph.mixture, *graph.separators.values()]
+    sinks = [blocks.vector_sink_c() for _ in sources]
+    for source, sink in zip(sources, sinks, strict=True):
+        graph.connect(source, sink)
+    graph.run()
+    truth, mixture, *estimates = (np.array(sink.data()[:FRAME], np.complex64) for sink in sinks)
+    return truth, mixture, dict(zip(graph.separators, estimates, strict=True))

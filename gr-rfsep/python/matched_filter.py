@@ -1,0 +1,66 @@
+"""Samples to bits, symbols and LLRs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rfsep.arrays import Array, scrubbed
+from rfsep.errors import check_range
+from rfsep.waveforms import FRAME, Waveform, get_waveform
+from rfsep.waveforms.noise import measured_llr
+from rfsep.waveforms.streams import Demodulator, check_frame
+
+from .block import BUFFER, Block, chosen
+
+
+class matched_filter(Block):
+    """Hard bits on output 0, then symbols if `symbols`, then LLRs (positive for 1) if `llr`.
+
+    The SOI is synchronised and at its nominal power. LLRs use `noise_variance`, that of white
+    noise at the input; with 0, the noise is measured around each symbol. Each tag moves to the
+    first item of its symbol period.
+    """
+
+    def __init__(
+        self,
+        soi: str | Waveform = "qpsk",
+        *,
+        symbols: bool = False,
+        llr: bool = False,
+        noise_variance: float = 0.0,
+        frames: bool = False,
+        frame_length: int = FRAME,
+    ) -> None:
+        self._waveform = waveform = get_waveform(soi)
+        check_range("noise_variance", noise_variance, 0, 1e12)
+        check_frame(waveform, frame_length)
+        outputs = chosen(bits=True, symbols=symbols, llr=llr)
+        super().__init__(np.complex64, outputs, max(BUFFER, 2 * frame_length))
+        self._variance = noise_variance * float(np.sum(abs(waveform.filters[0]) ** 2))
+        self._frame = frame_length if frames else 0
+        self._reset()
+
+    def _reset(self) -> None:
+        self._demodulator = Demodulator(self._waveform, self._frame)
+
+    def _push(self, items: Array, tags: Sequence[Any]) -> None:
+        waveform = self._waveform
+        self._forward(tags, "bits", waveform.period, waveform.bits_per_period)
+        self._forward(tags, "llr", waveform.period, waveform.bits_per_period)
+        self._forward(tags, "symbols", waveform.period, waveform.carriers)
+        self._send(self._demodulator.push(scrubbed(items)[0]))
+
+    def _finish(self) -> None:
+        self._send(self._demodulator.finish())
+
+    def _send(self, pieces: list[tuple[Array, slice]]) -> None:
+        waveform, each = self._waveform, self._waveform.bits_per_symbol
+        for symbols, new in pieces:
+            self._emit("bits", waveform.decide(symbols[new]))
+            self._emit("symbols", symbols[new])
+            if self._wants("llr") and self._variance:
+                self._emit("llr", waveform.llr(symbols[new], self._variance))
+            elif self._wants("llr"):
+                llr = measured_llr(waveform, symbols[None])[0]
+                self._emit("llr", llr[each * new.start : each * new.stop])

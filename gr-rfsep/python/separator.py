@@ -1,0 +1,93 @@
+"""Any separator, as a block."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pmt
+
+from rfsep.arrays import Array
+from rfsep.receiver.guard import SyncGuard
+from rfsep.recordings import Recording
+from rfsep.separators import Chunk, Separator, Stream
+from rfsep.waveforms import FRAME, Waveform
+
+from .block import chosen
+from .streaming import PATIENCE_S, StreamingBlock
+
+
+class separator(StreamingBlock[Stream]):
+    """A mixture in; the SOI estimate out, sample for sample, with its tags.
+
+    Further outputs follow in this order, each if asked for: `llr` (positive for 1), `bits`, and
+    `interference` (the input less the estimate). Windows of `window` samples overlap or, with
+    `frames`, stand alone. With `live`, windows that the separator has no time for become zeros,
+    tagged `shed` with their length. With `check_sync`, an SOI that is not synchronised and at its
+    nominal power is an error.
+    """
+
+    def __init__(
+        self,
+        method: str | Path | Separator = "general",
+        soi: str | Waveform | Recording = "qpsk",
+        *,
+        llr: bool = False,
+        bits: bool = False,
+        interference: bool = False,
+        frames: bool = False,
+        window: int = FRAME,
+        device: str = "auto",
+        batch: int = 0,
+        threads: int = 0,
+        live: bool = False,
+        check_sync: bool = True,
+    ) -> None:
+        outputs = chosen(soi=True, llr=llr, bits=bits, interference=interference)
+        make_stream = partial(
+            Stream,
+            window=window,
+            frames=frames,
+            llr=llr or bits,
+            live=live,
+            batch=batch,
+            threads=threads,
+        )
+        super().__init__(method, soi, device, outputs, make_stream)
+        self._check_sync = check_sync
+        self._guard = SyncGuard(self._separator.waveform if check_sync else None)
+
+    def _reset(self) -> None:
+        super()._reset()
+        self._guard = SyncGuard(self._separator.waveform if self._check_sync else None)
+
+    def _push(self, items: Array, tags: Sequence[Any]) -> None:
+        self._forward(tags, "soi")
+        self._forward(tags, "interference")
+        if waveform := self._separator.waveform:
+            self._forward(tags, "llr", waveform.period, waveform.bits_per_period)
+            self._forward(tags, "bits", waveform.period, waveform.bits_per_period)
+        self._feed(items)
+
+    def _poll(self, idle: bool) -> None:
+        for chunk in self._engine.pop(PATIENCE_S if idle else 0):
+            self._guard.check(chunk)
+            if chunk.shed:
+                self._mark_shed(chunk)
+            self._emit("soi", chunk.estimate)
+            self._emit("llr", chunk.llr)
+            if self._wants("bits"):
+                self._emit("bits", (chunk.llr > 0).view(np.uint8))
+            if self._wants("interference"):
+                self._emit("interference", chunk.mixture - chunk.estimate)
+            self._publish()
+
+    def _mark_shed(self, chunk: Chunk) -> None:
+        waveform = self._separator.waveform
+        for output in ("soi", "interference"):
+            self._tag(output, chunk.start, "shed", pmt.from_long(len(chunk.estimate)))
+        for output in ("llr", "bits") if waveform else ():
+            self._tag(
+                output, waveform.bit_count(chunk.start), "shed", pmt.from_long(len(chunk.llr))
+            )

@@ -1,0 +1,103 @@
+"""The signal of interest, with its bits."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pmt
+
+from rfsep.arrays import Array, Bits, Samples
+from rfsep.errors import check_choice, check_range
+from rfsep.waveforms import FRAME, Waveform, get_waveform
+from rfsep.waveforms.packets import Packetiser
+from rfsep.waveforms.streams import Modulator, check_frame
+
+from .block import BUFFER, Block
+from .rfsep_python import prbs15
+
+
+class soi_source(Block):
+    """Samples on output 0, and the bits that they carry on output 1, one a byte.
+
+    `data` is `random` (from `seed`), `prbs` (PRBS-15) or `input` (bits from an input port). With
+    `packets`, the data is the payload of packets that `receiver` can check. With `frames`, pulses
+    are cut every `frame_length` samples, as in the challenge. Either way a `frame` tag holds each
+    frame's number. `length` samples are sent, or with 0 there is no end.
+    """
+
+    def __init__(
+        self,
+        soi: str | Waveform = "qpsk",
+        *,
+        data: str = "random",
+        seed: int = 0,
+        frames: bool = False,
+        frame_length: int = FRAME,
+        packets: bool = False,
+        length: int = 0,
+    ) -> None:
+        check_choice("data", data, ("random", "prbs", "input"))
+        check_range("seed", seed, 0, 1 << 63)
+        check_range("length", length, 0, 1 << 63)
+        self._waveform = get_waveform(soi)
+        check_frame(self._waveform, frame_length)
+        super().__init__(np.uint8 if data == "input" else None, ["soi", "bits"])
+        self._data, self._seed, self._packets, self._length = data, seed, packets, int(length)
+        self._frames, self._frame_length = frames, frame_length
+        # A multiple of 32, so that the random bits do not depend on how they are drawn.
+        self._step = 32 * self._waveform.bit_count(BUFFER // 64)
+        if data == "prbs":
+            self._prbs = np.array(prbs15(), np.uint8)
+        self._reset()
+
+    def _reset(self) -> None:
+        self._modulator = Modulator(self._waveform, self._frame_length if self._frames else 0)
+        self._packetiser = Packetiser(self._waveform) if self._packets else None
+        self._rng = np.random.default_rng([self._seed, 0])
+        self._drawn = self._sent = 0
+
+    def _room(self) -> int:
+        return 0 if self._ended else self._step
+
+    def _poll(self, idle: bool) -> None:
+        if not self._is_source or self._ended:
+            return
+        if self._data == "prbs":
+            bits = np.resize(np.roll(self._prbs, -self._drawn), self._step)
+        else:
+            bits = np.unpackbits(np.frombuffer(self._rng.bytes(self._step // 8), np.uint8))
+        self._drawn += len(bits)
+        self._push(bits, ())
+
+    def _push(self, items: Array, tags: Sequence[Any]) -> None:
+        waveform, bits = self._waveform, items & 1
+        for tag in tags:
+            at = self._packetiser.position(tag.offset) if self._packetiser else tag.offset
+            self._tag("bits", at, tag.key, tag.value, tag.srcid)
+            self._tag(
+                "soi",
+                at // waveform.bits_per_period * waveform.period,
+                tag.key,
+                tag.value,
+                tag.srcid,
+            )
+        self._send(self._modulator.push(self._packetiser.push(bits) if self._packetiser else bits))
+
+    def _finish(self) -> None:
+        if self._packetiser:
+            self._send(self._modulator.push(self._packetiser.finish()))
+        self._send(self._modulator.finish())
+
+    def _send(self, pieces: list[tuple[Samples, Bits]]) -> None:
+        waveform, frame = self._waveform, self._frame_length
+        for samples, bits in pieces:
+            count = min(len(samples), self._length - self._sent) if self._length else len(samples)
+            for number in range(-(-self._sent // frame), -(-(self._sent + count) // frame)):
+                self._tag("soi", number * frame, "frame", pmt.from_long(number))
+                self._tag(
+                    "bits", waveform.bit_count(number * frame), "frame", pmt.from_long(number)
+                )
+            self._emit("soi", samples[:count])
+            self._emit("bits", bits[: waveform.bit_count(count)])
+            self._sent += count
+        self._ended |= 0 < self._length == self._sent

@@ -1,0 +1,151 @@
+id: rfsep_lmmse
+label: LMMSE Separator
+category: '[RF Separation]'
+flags: [python]
+
+parameters:
+- id: form
+  label: Form
+  dtype: string
+  default: 'blind'
+  options: ['blind', 'symbol', 'block']
+  option_labels: ['Blind', 'From a recording', "From a recording, the paper's"]
+- id: recording
+  label: Recording
+  dtype: file_open
+  default: ''
+  hide: ${ 'all' if form == 'blind' else 'none' }
+- id: format
+  label: Raw Format
+  dtype: string
+  default: 'auto'
+  options: ['auto', 'cf32', 'cf64', 'cs16', 'cs8', 'cu8']
+  option_labels: ['From the file', 'Complex float32', 'Complex float64', 'Complex int16', 'Complex int8', 'Complex uint8']
+  hide: ${ 'all' if form == 'blind' else 'part' }
+- id: soi
+  label: Waveform
+  dtype: string
+  default: 'qpsk'
+  options: ['qpsk', 'ofdm', 'qpsk2', 'qam16']
+  option_labels: ['QPSK', 'OFDM', 'QPSK, 4 samples a symbol', '16-QAM']
+- id: llr
+  label: LLR Output
+  dtype: bool
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['No', 'Yes']
+  hide: part
+- id: bits
+  label: Bits Output
+  dtype: bool
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['No', 'Yes']
+  hide: part
+- id: interference
+  label: Interference Output
+  dtype: bool
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['No', 'Yes']
+  hide: part
+- id: frames
+  label: Mode
+  dtype: bool
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['Stream', 'Independent frames']
+  hide: part
+- id: live
+  label: Source
+  dtype: bool
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['File: never drop', 'Radio: shed load']
+- id: window
+  label: Window
+  category: Advanced
+  dtype: int
+  default: '40960'
+  hide: part
+- id: batch
+  label: Batch (0 for auto)
+  category: Advanced
+  dtype: int
+  default: '0'
+  hide: part
+- id: threads
+  label: Threads (0 for all)
+  category: Advanced
+  dtype: int
+  default: '0'
+  hide: part
+- id: check_sync
+  label: Check Synchronisation
+  category: Advanced
+  dtype: bool
+  default: 'True'
+  options: ['False', 'True']
+  option_labels: ['No', 'Yes']
+  hide: part
+
+inputs:
+- label: in
+  dtype: complex
+
+outputs:
+- label: soi
+  dtype: complex
+- label: llr
+  dtype: float
+  hide: ${ not llr }
+- label: bits
+  dtype: byte
+  hide: ${ not bits }
+- label: interference
+  dtype: complex
+  hide: ${ not interference }
+- domain: message
+  id: status
+  optional: true
+
+asserts:
+- ${ soi in ('qpsk', 'ofdm', 'qpsk2', 'qam16') }
+- ${ 0 < window <= 2097152 and window % (80 if soi == 'ofdm' else 4 if soi == 'qpsk2' else 16) == 0 }
+- ${ 0 <= batch <= 64 }
+- ${ 0 <= threads <= 256 }
+- ${ form == 'blind' or len(recording) > 0 }
+- ${ form != 'block' or frames or window % 2560 == 0 }
+
+templates:
+  imports: from gnuradio import rfsep
+  make: |-
+    rfsep.lmmse(
+        ${soi},
+        '' if ${form} == 'blind' else ${recording},
+        ${form},
+        format=None if ${format} == 'auto' else ${format},
+        llr=${llr},
+        bits=${bits},
+        interference=${interference},
+        frames=${frames},
+        live=${live},
+        window=${window},
+        batch=${batch},
+        threads=${threads},
+        check_sync=${check_sync},
+    )
+
+documentation: >-
+  Linear separation, which gains where the interferer leaves part of the SOI's band or time
+  clear. No form needs the SINR.
+
+
+  Blind takes its statistics from the mixture as it runs. From a recording uses the interferer's
+  spectrum, and is applied at the symbol rate. Both output remodulated soft symbols. The paper's
+  form works on blocks of 2,560 samples and outputs the plain linear estimate.
+
+
+  Ports, tags and the other options are those of the Separator.
+
+file_format: 1

@@ -1,0 +1,166 @@
+id: rfsep_receiver
+label: Receiver
+category: '[RF Separation]'
+flags: [python]
+
+parameters:
+- id: method
+  label: Method
+  dtype: string
+  default: 'general'
+  options: ['general', 'fast', 'unet', 'wavenet', 'lmmse', 'none', 'file']
+  option_labels: ['general', 'fast', 'unet', 'wavenet', 'Blind LMMSE', 'None', 'Model file']
+- id: model
+  label: Model File
+  dtype: file_open
+  default: ''
+  hide: ${ 'none' if method == 'file' else 'all' }
+- id: soi
+  label: Waveform
+  dtype: string
+  default: 'qpsk'
+  options: ['qpsk', 'ofdm', 'qpsk2']
+  option_labels: ['QPSK', 'OFDM', 'QPSK, 4 samples a symbol']
+- id: sample_rate
+  label: Sample Rate (Hz)
+  dtype: real
+  default: 'samp_rate'
+- id: waveform_rate
+  label: Waveform Rate (Hz)
+  dtype: real
+  default: '0'
+  hide: ${ 'none' if waveform_rate else 'part' }
+- id: packets
+  label: Packets
+  dtype: bool
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['No', 'Yes']
+  hide: ${ 'none' if packets else 'part' }
+- id: symbols
+  label: Symbols Output
+  dtype: bool
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['No', 'Yes']
+  hide: part
+- id: llr
+  label: LLR Output
+  dtype: bool
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['No', 'Yes']
+  hide: part
+- id: bits
+  label: Bits Output
+  dtype: bool
+  default: 'True'
+  options: ['False', 'True']
+  option_labels: ['No', 'Yes']
+  hide: part
+- id: live
+  label: Source
+  dtype: bool
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['File: never drop', 'Radio: shed load']
+- id: device
+  label: Device
+  dtype: string
+  default: 'auto'
+  options: ['auto', 'cpu', 'cuda']
+  option_labels: ['Auto', 'CPU', 'CUDA']
+  hide: part
+- id: window
+  label: Window
+  category: Advanced
+  dtype: int
+  default: '40960'
+  hide: part
+- id: threads
+  label: Threads (0 for all)
+  category: Advanced
+  dtype: int
+  default: '0'
+  hide: part
+
+inputs:
+- label: in
+  dtype: complex
+- domain: message
+  id: method
+  optional: true
+
+outputs:
+- label: soi
+  dtype: complex
+- label: symbols
+  dtype: complex
+  hide: ${ not symbols }
+- label: llr
+  dtype: float
+  hide: ${ not llr }
+- label: bits
+  dtype: byte
+  hide: ${ not bits }
+- domain: message
+  id: status
+  optional: true
+- domain: message
+  id: pdus
+  optional: true
+
+asserts:
+- ${ soi in ('qpsk', 'ofdm', 'qpsk2') }
+- ${ method not in ('general', 'fast', 'unet', 'wavenet') or soi in ('qpsk', 'ofdm') }
+- ${ method != 'file' or len(model) > 0 }
+- ${ sample_rate >= 0 and waveform_rate >= 0 }
+- ${ sample_rate > 0 or waveform_rate == 0 }
+- ${ 5120 <= window <= 2097152 and window % 2560 == 0 }
+- ${ 0 <= threads <= 256 }
+
+templates:
+  imports: from gnuradio import rfsep
+  make: |-
+    rfsep.receiver(
+        ${model} if ${method} == 'file' else ${method},
+        ${soi},
+        symbols=${symbols},
+        llr=${llr},
+        bits=${bits},
+        packets=${packets},
+        sample_rate=${sample_rate},
+        waveform_rate=${waveform_rate},
+        live=${live},
+        device=${device},
+        window=${window},
+        threads=${threads},
+    )
+  callbacks:
+  - set_method(${model} if ${method} == 'file' else ${method})
+
+documentation: >-
+  Takes a radio's samples at any gain, timing and phase, with a carrier offset up to 0.005
+  cycles a sample and a clock error up to 20 ppm, and runs a separator inside its tracking
+  loops. Nothing comes out while it is unlocked.
+
+
+  Waveform Rate is the rate at which the SOI was sent; leave it 0 if that is the Sample Rate.
+  The outputs are at the waveform's rate.
+
+
+  Without Packets, the outputs may be a quarter turn out, which a BER Sink in PRBS mode allows
+  for. With Packets, they are not; the LLR and bits outputs carry payloads only, and payloads
+  whose CRC holds go to the pdus port. LLRs are positive for bit 1.
+
+
+  Tags: "lock" where lock begins; "sync" on each window, with cfo, cfo_hz, clock_ppm, sinr_db
+  and input_offset; "bits_lost" after a gap; and "rx_time", moved to stay true. The status port
+  has the same estimates, and "locked".
+
+
+  With a radio as the source, windows that there is no time for come out as zeros, tagged "shed"
+  with their length, so that the radio never stalls. The status port reports samples_per_second,
+  real_time_factor, latency_s, shed_windows and bad_samples four times a second.
+
+file_format: 1

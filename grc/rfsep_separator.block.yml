@@ -1,0 +1,167 @@
+id: rfsep_separator
+label: Separator
+category: '[RF Separation]'
+flags: [python]
+
+parameters:
+- id: method
+  label: Method
+  dtype: string
+  default: 'general'
+  options: ['general', 'fast', 'unet', 'wavenet', 'lmmse', 'none', 'file']
+  option_labels: ['general', 'fast', 'unet', 'wavenet', 'Blind LMMSE', 'None', 'Model file']
+- id: model
+  label: Model File
+  dtype: file_open
+  default: ''
+  hide: ${ 'none' if method == 'file' else 'all' }
+- id: soi
+  label: Waveform
+  dtype: string
+  default: 'qpsk'
+  options: ['qpsk', 'ofdm', 'qpsk2', 'qam16']
+  option_labels: ['QPSK', 'OFDM', 'QPSK, 4 samples a symbol', '16-QAM']
+- id: device
+  label: Device
+  dtype: string
+  default: 'auto'
+  options: ['auto', 'cpu', 'cuda']
+  option_labels: ['Auto', 'CPU', 'CUDA']
+  hide: part
+- id: llr
+  label: LLR Output
+  dtype: bool
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['No', 'Yes']
+  hide: part
+- id: bits
+  label: Bits Output
+  dtype: bool
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['No', 'Yes']
+  hide: part
+- id: interference
+  label: Interference Output
+  dtype: bool
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['No', 'Yes']
+  hide: part
+- id: frames
+  label: Mode
+  dtype: bool
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['Stream', 'Independent frames']
+  hide: part
+- id: live
+  label: Source
+  dtype: bool
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['File: never drop', 'Radio: shed load']
+- id: window
+  label: Window
+  category: Advanced
+  dtype: int
+  default: '40960'
+  hide: part
+- id: batch
+  label: Batch (0 for auto)
+  category: Advanced
+  dtype: int
+  default: '0'
+  hide: part
+- id: threads
+  label: Threads (0 for all)
+  category: Advanced
+  dtype: int
+  default: '0'
+  hide: part
+- id: check_sync
+  label: Check Synchronisation
+  category: Advanced
+  dtype: bool
+  default: 'True'
+  options: ['False', 'True']
+  option_labels: ['No', 'Yes']
+  hide: part
+
+inputs:
+- label: in
+  dtype: complex
+- domain: message
+  id: method
+  optional: true
+
+outputs:
+- label: soi
+  dtype: complex
+- label: llr
+  dtype: float
+  hide: ${ not llr }
+- label: bits
+  dtype: byte
+  hide: ${ not bits }
+- label: interference
+  dtype: complex
+  hide: ${ not interference }
+- domain: message
+  id: status
+  optional: true
+
+asserts:
+- ${ soi in ('qpsk', 'ofdm', 'qpsk2', 'qam16') }
+- ${ 0 < window <= 2097152 and window % (80 if soi == 'ofdm' else 4 if soi == 'qpsk2' else 16) == 0 }
+- ${ 0 <= batch <= 64 }
+- ${ 0 <= threads <= 256 }
+- ${ method not in ('general', 'fast', 'unet', 'wavenet') or soi in ('qpsk', 'ofdm') }
+- ${ method != 'file' or len(model) > 0 }
+
+templates:
+  imports: from gnuradio import rfsep
+  make: |-
+    rfsep.separator(
+        ${model} if ${method} == 'file' else ${method},
+        ${soi},
+        device=${device},
+        llr=${llr},
+        bits=${bits},
+        interference=${interference},
+        frames=${frames},
+        live=${live},
+        window=${window},
+        batch=${batch},
+        threads=${threads},
+        check_sync=${check_sync},
+    )
+  callbacks:
+  - set_method(${model} if ${method} == 'file' else ${method})
+
+documentation: >-
+  Estimates the SOI in a mixture. Output sample n estimates input sample n, and tags stay on
+  their samples. The SOI must be synchronised and at its nominal power, as in a simulation; if
+  it is found elsewhere, the flowgraph stops with an error. For a radio's samples, use the
+  Receiver.
+
+
+  Method is a shipped model, or any ONNX file such as "rfsep train" writes. It can change while
+  running, from a variable or by a message holding its name or path. Device Auto uses CUDA where
+  it works, and the log names the provider in use.
+
+
+  LLRs are positive for bit 1, as gr-fec expects. The interference output is the input less the
+  estimate.
+
+
+  In a stream, windows overlap so that no seam shows; a shorter Window (in samples) lowers
+  latency and speed. Independent frames is the RF Challenge's protocol.
+
+
+  With a radio as the source, windows that there is no time for come out as zeros, tagged "shed"
+  with their length, so that the radio never stalls. The status port reports samples_per_second,
+  real_time_factor, latency_s, shed_windows and bad_samples four times a second.
+
+file_format: 1

@@ -1,0 +1,5 @@
+import sys
+
+from rfsep.cli import main
+
+sys.exit(main())

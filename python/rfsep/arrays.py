@@ -1,0 +1,95 @@
+"""Real-valued array code that NumPy runs, and that torch runs, trains through and exports.
+
+A batch of complex sequences is held as `[batch, 2 * length]` floats, I and Q interleaved, which
+is complex64's own memory layout. A complex matrix product is then a real one (`real_matrix`).
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Samples: TypeAlias = NDArray[np.complex64]
+Floats: TypeAlias = NDArray[np.float32]
+Bits: TypeAlias = NDArray[np.uint8]
+Array: TypeAlias = NDArray[Any]
+Tensor: TypeAlias = Any  # a NumPy array or a torch tensor, as the backend has it
+
+LARGEST_SAMPLE = 1e12  # sums of squares of anything larger overflow float32
+
+
+@dataclass(frozen=True)
+class Backend:
+    """An array library: `xp` for functions that NumPy and torch spell alike, and the two others."""
+
+    xp: ModuleType
+    constant: Callable[[Array], Tensor]
+    pad: Callable[[Tensor, int, int], Tensor]
+    """Add zeros before and after the last axis."""
+
+    def frames(self, x: Tensor, step: int, reach: int) -> Tensor:
+        """`[batch, n]` to `[batch, n / step, step + 2 * reach]`: each step with its surroundings.
+
+        Beyond the ends lie zeros. `step` divides both `n` and `2 * reach`.
+        """
+        if not reach:
+            return x.reshape(x.shape[0], -1, step)
+        rows = self.pad(x, reach, reach).reshape(x.shape[0], -1, step)
+        extra = 2 * reach // step
+        return self.xp.concatenate([rows[:, i : i - extra or None] for i in range(extra + 1)], -1)
+
+
+def _pad(x: Array, before: int, after: int) -> Array:
+    # np.pad spends ten times as long on its arguments as on a window's samples.
+    edge = np.zeros((*x.shape[:-1], max(before, after)), x.dtype)
+    return np.concatenate([edge[..., :before], x, edge[..., :after]], -1)
+
+
+NUMPY = Backend(np, lambda values: np.ascontiguousarray(values, np.float32), _pad)
+
+
+def padded(rows: Array, multiple: int) -> Array:
+    """With zeros after the last axis, up to a positive multiple of this length."""
+    missing = -rows.shape[-1] % multiple if rows.shape[-1] else multiple
+    return _pad(rows, 0, missing) if missing else rows
+
+
+def real_matrix(matrix: Array) -> Array:
+    """The real `[2 m, 2 n]` matrix that acts on interleaved rows as the complex `[m, n]` does."""
+    return np.kron(matrix.real, np.eye(2)) + np.kron(matrix.imag, [[0, 1], [-1, 0]])
+
+
+def interleaved(samples: Array) -> Floats:
+    return np.ascontiguousarray(samples, np.complex64).view(np.float32)
+
+
+def as_complex(pairs: Array) -> Samples:
+    return np.ascontiguousarray(pairs, np.float32).view(np.complex64)
+
+
+def power(samples: Array) -> float:
+    """Mean squared magnitude."""
+    return float(np.vdot(samples, samples).real) / max(samples.size, 1)
+
+
+def decibels(ratio: float) -> float:
+    return 10 * float(np.log10(max(ratio, 1e-30)))
+
+
+def tone(cycles_per_sample: float, count: int, start_cycles: float = 0.0) -> Samples:
+    """exp(2j pi (start + f n)), as an outer product: 30 times faster than an exp for each n."""
+    fine = np.exp(2j * np.pi * cycles_per_sample * np.arange(256))
+    coarse = np.exp(2j * np.pi * (start_cycles + cycles_per_sample * np.arange(0, count, 256)))
+    return np.outer(coarse.astype(np.complex64), fine.astype(np.complex64)).ravel()[:count]
+
+
+def scrubbed(samples: Samples) -> tuple[Samples, int]:
+    """The samples with zeros for any that are NaN, infinite or absurd, and how many those were."""
+    pairs = interleaved(samples)
+    if not pairs.size or (pairs.max() < LARGEST_SAMPLE and pairs.min() > -LARGEST_SAMPLE):
+        return samples, 0
+    good = (abs(samples.real) < LARGEST_SAMPLE) & (abs(samples.imag) < LARGEST_SAMPLE)
+    return np.where(good, samples, np.complex64(0)), int(good.size - good.sum())

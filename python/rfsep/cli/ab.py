@@ -1,0 +1,84 @@
+"""Give several separators the same mixtures over a range of SINRs, and write a report.
+
+The matched filter alone (none) is always included. Ctrl-C keeps the finished SINRs, and the same
+command resumes.
+"""
+
+import logging
+from argparse import ArgumentParser, Namespace
+from dataclasses import fields
+from pathlib import Path
+
+from rfsep.cli import options
+from rfsep.errors import RfsepError
+from rfsep.evaluation import tables
+from rfsep.evaluation.results import Results, Settings
+from rfsep.evaluation.summary import Summary, summarise
+
+log = logging.getLogger(__name__)
+
+SNAPSHOT_SINR_DB = -18  # the paper's headline
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_soi(parser)
+    options.add_interference(parser)
+    options.add_methods(parser, "lmmse and general")
+    add = parser.add_argument
+    add("--out", required=True, type=Path, metavar="DIR", help="for report.html and the results")
+    options.add_sinr(parser)
+    options.add_frames(parser)
+    add("--stop-errors", type=int, metavar="N", help="leave an SINR once every method has N errors")
+    add("--shift", type=float, default=0.0, help="move the interferer, in cycles a sample")
+    add("--centre", action="store_true", help="first move its spectrum to zero, as the paper does")
+    add("--overwrite", action="store_true", help="start again, even if DIR holds results")
+    options.add_seed(parser)
+    options.add_device(parser)
+    options.add_reading(parser)
+
+
+def compare(settings: Settings, out: Path, device: str, command: str, overwrite: bool) -> Summary:
+    from gnuradio.rfsep.flowgraphs.sweep import Sweep
+
+    sweep, stored = Sweep(settings, device, command), out / "results.json"
+    results = sweep.results
+    for warning in results.warnings:
+        log.warning("Warning: %s", warning)
+    if stored.exists() and not overwrite:
+        earlier = Results.load(stored)
+        if not results.can_resume(earlier):
+            raise RfsepError(
+                f"{stored} is from other options, models or recordings; "
+                "choose another --out, or give --overwrite"
+            )
+        results.points = earlier.points
+        log.info("%d of the SINRs are already in %s", len(results.sinrs_db), stored)
+    out.mkdir(parents=True, exist_ok=True)
+    for stale in ("report.html", "results.csv"):
+        (out / stale).unlink(missing_ok=True)
+    try:
+        sweep.run(lambda: results.save(stored))
+    except KeyboardInterrupt:
+        log.info("Stopped after %d SINRs. The same command resumes.", len(results.sinrs_db))
+        raise
+
+    from rfsep.evaluation.report import write_report
+
+    summary = summarise(results)
+    shown = min(results.sinrs_db, key=lambda sinr_db: abs(sinr_db - SNAPSHOT_SINR_DB))
+    write_report(out, results, summary, sweep.snapshot(shown))
+    return summary
+
+
+def run(arguments: Namespace) -> None:
+    arguments.methods = list(dict.fromkeys(["none", *(arguments.method or ["lmmse", "general"])]))
+    arguments.sinrs_db = arguments.sinr
+    settings = Settings(
+        **{field.name: getattr(arguments, field.name) for field in fields(Settings)}
+    )
+    summary = compare(
+        settings, arguments.out, arguments.device, arguments.command, arguments.overwrite
+    )
+    for rows in (tables.point_rows, tables.difference_rows, tables.method_rows):
+        print(tables.table(rows(summary)), end="\n\n")
+    print(f"Wrote {arguments.out / 'report.html'}")

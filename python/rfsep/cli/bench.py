@@ -1,0 +1,176 @@
+"""Time the separators side by side, against the paper's WaveNet on the same cores.
+
+Without GNU Radio, streams run through the library. Without PyTorch, there are no baselines. On a
+GPU, each method's output is also checked against the CPU's.
+"""
+
+import importlib.util
+import json
+import logging
+import platform
+import statistics
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from rfsep.arrays import decibels, power
+from rfsep.cli import options
+from rfsep.errors import check_range
+from rfsep.evaluation import timing
+from rfsep.evaluation.tables import rate_cell, table
+from rfsep.files import check_output, write_text
+from rfsep.separators import Separator, open_separator, separate
+from rfsep.separators.catalogue import NAMES
+from rfsep.threads import core_count
+from rfsep.waveforms import FRAME, Waveform, get_waveform
+
+log = logging.getLogger(__name__)
+
+METHODS = ["general", "fast", "unet", "wavenet", "lmmse", f"lmmse:{timing.INTERFERER}"]
+HEADROOM = 1.6  # for the receiver's own work, and the radio's
+REPEATS = 3
+
+
+@dataclass
+class Row:
+    """Rates are in samples a second."""
+
+    method: str
+    soi: str
+    rate: float
+    bare_rate: float | None = None
+    one_thread_rate: float | None = None
+    flops_per_sample: float | None = None
+    note: str = ""
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--soi", action="append", help="repeat for each (default: qpsk and ofdm)")
+    options.add_methods(parser, "the shipped models and LMMSE")
+    add("--rate", type=float, metavar="HZ", help="say which shipped models keep up with this")
+    add("--seconds", type=float, default=1.0, help="for each timing (default: 1)")
+    add(
+        "--no-baselines", action="store_true", help="skip the paper's networks, which take a minute"
+    )
+    add("--out", type=Path, default="bench.json", help="(default: %(default)s)")
+    options.add_device(parser)
+
+
+def _installed(module: str) -> bool:
+    return all(importlib.util.find_spec(module.rsplit(".", n)[0]) for n in (1, 0))
+
+
+def _stream_rate(separator: Separator, waveform: Waveform, count: int) -> float:
+    if not _installed("gnuradio.rfsep"):
+        return timing.library_rate(separator, waveform, count)
+    from gnuradio import rfsep
+    from gnuradio.rfsep.flowgraphs.timing import block_rate
+
+    return block_rate(rfsep.separator(separator, waveform), timing.mixture(waveform), count)
+
+
+def _time(method: str, waveform: Waveform, device: str, seconds: float) -> Row:
+    log.info("Timing %s for %s", method, waveform.name)
+    separator = open_separator(method, waveform, device)
+    bare, streamed, alone = [], [], []
+    for _ in range(REPEATS):  # in turn, so that a busy moment spoils all three alike
+        bare.append(timing.bare_rate(separator, waveform, seconds / 2))
+        streamed.append(
+            _stream_rate(separator, waveform, int(max(2 * seconds * bare[-1], 4 * FRAME)))
+        )
+        alone.append(timing.bare_rate(separator, waveform, seconds / 4, threads=1))
+    row = Row(method, waveform.name, *map(statistics.median, (streamed, bare, alone)))
+    if separator.device != "cpu":
+        samples = timing.mixture(waveform)[: 4 * FRAME]
+        ours, cpu = (
+            separate(one, samples)[0]
+            for one in (separator, open_separator(method, waveform, "cpu"))
+        )
+        row.note = f"{separator.device}, {decibels(power(ours - cpu) / power(cpu)):.0f} dB from the CPU's output"
+    if getattr(separator, "info", None) and _installed("torch"):
+        from rfsep.networks.baselines import flops_per_sample
+        from rfsep.networks.model import load_model
+
+        row.flops_per_sample = flops_per_sample(load_model(separator.files[0]))
+    return row
+
+
+def _baselines(device: str, seconds: float) -> tuple[list[Row], float]:
+    from rfsep.networks import baselines
+    from rfsep.networks.torch_separator import torch_device
+
+    rows = []
+    for name in ("wavenet", "unet"):
+        log.info("Timing the paper's %s", name)
+        model = baselines.paper_size(name)
+        rate, note = baselines.onnx_rate(model, seconds)
+        flops = baselines.flops_per_sample(model)
+        rows.append(Row(f"paper-size {name}", "any", rate, flops_per_sample=flops, note=note))
+    chosen = torch_device(device)
+    rate = baselines.starter_kit_rate(chosen, seconds)
+    rows.append(
+        Row("paper-size wavenet", "any", rate, note=f"PyTorch on {chosen}, as the starter kit")
+    )
+    return rows, baselines.peak_flops(seconds)
+
+
+def _table(rows: list[Row], baseline: float | None, peak: float | None) -> str:
+    lines = [["method", "SOI", "MS/s", "x WaveNet", "of bare", "x 1 thread", "of peak", ""]]
+    for row in rows:
+        flops = row.flops_per_sample
+        lines.append(
+            [
+                row.method,
+                row.soi,
+                rate_cell(row.rate / 1e6),
+                rate_cell(row.rate / baseline) if baseline else "-",
+                f"{row.rate / row.bare_rate:.0%}" if row.bare_rate else "-",
+                f"{row.bare_rate / row.one_thread_rate:.2f}"
+                if row.bare_rate and row.one_thread_rate
+                else "-",
+                f"{row.rate * flops / peak:.0%}" if flops and peak else "-",
+                row.note,
+            ]
+        )
+    return table(lines)
+
+
+def _advice(rows: list[Row], rate: float | None) -> list[str]:
+    shipped = [row for row in rows if row.method in NAMES[:2]]
+    if rate is None:
+        return [
+            f"{r.method} for {r.soi} keeps up with a radio to about {r.rate / HEADROOM / 1e6:.2g} MS/s."
+            for r in shipped
+        ]
+    return [
+        f"{row.method} for {row.soi} {'keeps' if row.rate > HEADROOM * rate else 'does not keep'} up with {rate / 1e6:g} MS/s."
+        for row in shipped
+    ]
+
+
+def run(arguments: Namespace) -> None:
+    check_range("seconds", arguments.seconds, 0.01, 600)
+    check_output(arguments.out)
+    rows = [
+        _time(method, waveform, arguments.device, arguments.seconds)
+        for waveform in [get_waveform(soi) for soi in arguments.soi or ("qpsk", "ofdm")]
+        for method in arguments.method or METHODS
+    ]
+    baseline = peak = None
+    if not _installed("torch"):
+        log.warning("PyTorch is not installed, so the paper's networks are not timed")
+    elif not arguments.no_baselines:
+        paper, peak = _baselines(arguments.device, arguments.seconds)
+        rows, baseline = rows + paper, paper[0].rate
+    through = "a flowgraph" if _installed("gnuradio.rfsep") else "the library"
+    machine = f"{core_count()} {platform.machine()} cores"
+    print(
+        f"\nThrough {through}, on {machine}{f' with a peak of {peak / 1e9:.0f} GFLOP/s' if peak else ''}\n"
+    )
+    print(_table(rows, baseline, peak), "", *_advice(rows, arguments.rate), sep="\n")
+    results = {"format_version": 1, "machine": machine, "through": through, "peak_flops": peak}
+    write_text(
+        arguments.out,
+        json.dumps(results | {"baseline_rate": baseline, "rows": [*map(asdict, rows)]}, indent=1),
+    )

@@ -1,0 +1,1 @@
+"""Interference: generated emitters, and the playback of those and of recordings."""

@@ -1,0 +1,161 @@
+"""The figures of the report and the demo. No window is opened, and pyplot's state is untouched."""
+
+import io
+from collections.abc import Callable
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.figure import Figure
+
+from rfsep.arrays import Array, Samples
+from rfsep.evaluation.snapshot import Snapshot
+from rfsep.evaluation.summary import Summary
+
+# Okabe and Ito's colours, which survive colour blindness; the markers survive printing.
+COLOURS = ("#666666", "#E69F00", "#0072B2", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
+MARKERS = "xsoD^vP"
+STYLE: Any = {
+    "font.size": 9.5,
+    "text.parse_math": False,  # names are users' text
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "grid.color": "#e4e4e4",
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "rfsep",
+}
+
+
+def render(draw: Callable[[Any], Figure], subject: object, format: str) -> bytes:
+    with mpl.rc_context(STYLE):
+        file = io.BytesIO()
+        draw(subject).savefig(file, format=format, dpi=130)
+        return file.getvalue()
+
+
+def _style(index: int) -> dict[str, Any]:
+    return {
+        "color": COLOURS[index % len(COLOURS)],
+        "marker": MARKERS[index % len(MARKERS)],
+        "markersize": 4.5,
+    }
+
+
+def _short(name: str, length: int = 28) -> str:
+    return (
+        "matched filter"
+        if name == "none"
+        else name
+        if len(name) <= length
+        else f"{name[:12]}…{name[13 - length :]}"
+    )
+
+
+def curves(summary: Summary) -> Figure:
+    has_bits = summary.points[0].ber is not None
+    figure = Figure((10, 4.2))
+    axes = figure.subplots(1, 1 + has_bits, squeeze=False)[0]
+    figure.subplots_adjust(0.08, 0.12, 0.98, 0.9 - 0.05 * (len(summary.methods) // 5), wspace=0.2)
+    lines = []
+    for index, method in enumerate(summary.methods):
+        curve, style = summary.curve(method.method), _style(index)
+        sinrs = np.array([point.sinr_db for point in curve])
+        lines += axes[-1].plot(sinrs, [max(point.mse_db, -50) for point in curve], **style)
+        if has_bits:
+            ber, low, high = np.array([(p.ber, p.ber_low, p.ber_high) for p in curve], float).T
+            seen, floor = ber > 0, 0.3 / max(point.bits for point in curve)
+            axes[0].plot(sinrs, np.log10(np.where(seen, ber, np.nan)), **style)
+            bounds = np.log10(np.maximum([low, high], floor))
+            axes[0].fill_between(sinrs, *bounds, seen, color=style["color"], alpha=0.15, lw=0)
+            axes[0].plot(
+                sinrs[~seen], bounds[1][~seen], "v", color=style["color"], fillstyle="none"
+            )
+    if has_bits:
+        axes[0].set_ylabel("bit error rate")
+        axes[0].yaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+        axes[0].yaxis.set_major_formatter(
+            lambda exponent, _: f"{10**exponent:.0e}".replace("e-0", "e-")
+        )
+    axes[-1].set_ylabel("mean squared error (dB)")
+    for one in axes:
+        one.set_xlabel("SINR (dB)")
+        one.grid()
+    figure.legend(lines, [_short(m.method) for m in summary.methods], loc="upper center", ncols=4)
+    return figure
+
+
+def quality_against_speed(summary: Summary) -> Figure:
+    figure = Figure((10, 3))
+    axes = figure.subplots()
+    figure.subplots_adjust(0.08, 0.17, 0.98, 0.96)
+    for index, method in enumerate(summary.methods):
+        place = np.log10(method.megasamples_per_second), method.scores.mse_db
+        axes.plot(*place, **_style(index) | {"markersize": 8})
+        axes.annotate(_short(method.method), place, (8, 3), textcoords="offset points")
+    axes.set(xlabel="speed (MS/s)", ylabel="MSE score (dB)")
+    axes.xaxis.set_major_formatter(lambda exponent, _: f"{float(f'{10**exponent:.2g}'):g}")
+    axes.margins(0.15)
+    axes.grid()
+    return figure
+
+
+def _spectrogram(samples: Samples, bins: int = 256) -> Array:
+    frames = np.lib.stride_tricks.sliding_window_view(samples, bins)[:: bins // 2]
+    window = np.blackman(bins) / np.linalg.norm(np.blackman(bins))
+    return np.asarray(abs(np.fft.fftshift(np.fft.fft(frames * window), 1)) ** 2 + 1e-12)
+
+
+def before_and_after(snapshot: Snapshot) -> Figure:
+    """A column for the mixture and for each method: spectrum, spectrogram and constellation."""
+    signals, waveform = snapshot.signals, snapshot.waveform
+    figure = Figure((max(2.5 * len(signals), 7), 7.2 if waveform else 5))
+    grid = figure.subplots(3 if waveform else 2, len(signals), squeeze=False)
+    figure.subplots_adjust(0.75 / figure.get_figwidth(), 0.07, 0.98, 0.95, wspace=0.25, hspace=0.38)
+    truth = 10 * np.log10(_spectrogram(snapshot.soi).mean(0))
+    frequencies = np.arange(len(truth)) / len(truth) - 0.5
+    powers = {name: _spectrogram(samples) for name, samples in signals.items()}
+    top = max(truth.max(), *(10 * np.log10(one.mean(0).max()) for one in powers.values())) + 5
+    for index, (name, column) in enumerate(zip(signals, grid.T, strict=True)):
+        colour, labelled = COLOURS[index % len(COLOURS)], index == 0
+        column[0].plot(frequencies, 10 * np.log10(powers[name].mean(0)), color=colour, lw=1.4)
+        column[0].plot(frequencies, truth, "k:", lw=1, label="true SOI")
+        column[0].set(
+            title=_short(name), ylim=(top - 75, top), xlim=(-0.5, 0.5), xlabel="cycles a sample"
+        )
+        extent = (-0.5, 0.5, len(snapshot.soi) / 1000, 0)
+        column[1].imshow(
+            10 * np.log10(powers[name]),
+            extent=extent,
+            aspect="auto",
+            vmin=top - 60,
+            vmax=top,
+            cmap="magma",
+        )
+        column[1].set_xlabel("cycles a sample")
+        if labelled:
+            column[0].set_ylabel("power density (dB)")
+            column[0].legend(loc="lower center")
+            column[1].set_ylabel("time (1,000 samples)")
+        if waveform:
+            symbols = waveform.matched_filter(signals[name])
+            symbols = symbols[:: len(symbols) // 2560 | 1]
+            reach = max(1.4, np.percentile(abs(symbols), 98))
+            column[2].plot(
+                symbols.real,
+                symbols.imag,
+                ".",
+                color=colour,
+                markersize=2,
+                alpha=0.4,
+                rasterized=True,
+            )
+            column[2].set(
+                xlim=(-reach, reach),
+                ylim=(-reach, reach),
+                aspect="equal",
+                xlabel="I",
+                ylabel="Q" * labelled,
+            )
+    return figure

@@ -1,0 +1,161 @@
+"""From per-frame counts to figures with confidence intervals.
+
+Errors come in bursts, so it is frames that are resampled, not bits. Every method is resampled on
+the same frames, which makes differences between methods paired.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from rfsep.arrays import Array, decibels
+from rfsep.evaluation.results import Counts, Results
+from rfsep.evaluation.scores import BER_FLOOR, MSE_FLOOR, Scores, scores_of, sinr_for_ber
+from rfsep.waveforms import FRAME
+
+RESAMPLES = 1000
+TARGETS = (1e-2, 1e-3)
+
+
+@dataclass(frozen=True)
+class Point:
+    """BER and its 95% interval are None where the SOI has no bits."""
+
+    method: str
+    sinr_db: float
+    frames: int
+    errors: int
+    bits: int
+    ber: float | None
+    ber_low: float | None
+    ber_high: float | None
+    mse_db: float
+    megasamples_per_second: float
+
+
+@dataclass(frozen=True)
+class Gain:
+    """SINR saved against the matched filter. Where a curve leaves the sweep, it is a bound."""
+
+    ber: float
+    db: float | None
+    relation: str = "="
+
+
+@dataclass(frozen=True)
+class MethodSummary:
+    method: str
+    scores: Scores
+    gains: list[Gain]
+    megasamples_per_second: float
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`first` less `second`, with its 95% interval. Negative favours `first`."""
+
+    first: str
+    second: str
+    score: str
+    value: float
+    low: float
+    high: float
+
+    @property
+    def winner(self) -> str | None:
+        return self.first if self.high < 0 else self.second if self.low > 0 else None
+
+
+@dataclass(frozen=True)
+class Summary:
+    methods: list[MethodSummary]
+    points: list[Point]
+    differences: list[Difference]
+
+    def curve(self, method: str) -> list[Point]:
+        return [point for point in self.points if point.method == method]
+
+
+def summarise(results: Results) -> Summary:
+    names, sinrs = results.settings.methods, results.sinrs_db
+    rng = np.random.default_rng(0)
+    points = []
+    # Each method's scores in each resample; the first is of the frames as they were.
+    mse_db = {name: np.zeros(RESAMPLES + 1) for name in names}
+    log_ber = {name: np.zeros(RESAMPLES + 1) for name in names}
+    for sinr_db in sinrs:
+        counts = results.points[sinr_db]
+        frames = np.array(
+            [(c.mse, c.errors or [0] * len(c.mse)) for c in map(counts.__getitem__, names)]
+        )
+        count = frames.shape[-1]
+        draws = rng.multinomial(count, np.full(count, 1 / count), RESAMPLES)
+        means = frames @ np.vstack([np.ones(count), draws]).T / count
+        for name, (mse, errors) in zip(names, means, strict=True):
+            ber = errors / max(results.bits_per_frame, 1)
+            mse_db[name] += 10 * np.log10(np.maximum(mse, MSE_FLOOR)) / len(sinrs)
+            log_ber[name] += np.log10(np.maximum(ber, BER_FLOOR)) / len(sinrs)
+            points.append(_point(name, sinr_db, counts[name], results.bits_per_frame, ber[1:]))
+
+    scores = {"MSE score": mse_db} | ({"log-BER": log_ber} if results.bits_per_frame else {})
+    differences = []
+    for first, second in combinations(names, 2):
+        for score, values in scores.items():
+            change = values[first] - values[second]
+            low, high = np.percentile(change[1:], [2.5, 97.5])
+            differences.append(Difference(first, second, score, change[0], low, high))
+    points.sort(key=lambda point: names.index(point.method))
+    summary = Summary([], points, differences)
+    summary.methods.extend(_method(summary.curve(name), summary.curve("none")) for name in names)
+    return summary
+
+
+def _point(
+    name: str, sinr_db: float, counts: Counts, bits_per_frame: int, resampled: Array
+) -> Point:
+    frames, errors = len(counts.mse), sum(counts.errors)
+    bits = frames * bits_per_frame
+    ber = low = high = None
+    if bits:
+        ber, (low, high) = errors / bits, np.percentile(resampled, [2.5, 97.5]).tolist()
+        # Resampling says nothing about errors that were not seen: it is never allowed to be
+        # tighter than independent errors would be, which for none at all is 3 in `bits`.
+        spread = 1.96 * math.sqrt(errors * (1 - ber))
+        low, high = (
+            max(min(low, (errors - spread) / bits), 0),
+            max(high, (errors + spread + 3) / bits),
+        )
+    rate = frames * FRAME / max(counts.seconds, 1e-9) / 1e6
+    return Point(
+        name,
+        sinr_db,
+        frames,
+        errors,
+        bits,
+        ber,
+        low,
+        high,
+        decibels(float(np.mean(counts.mse))),
+        rate,
+    )
+
+
+def _method(curve: list[Point], matched: list[Point]) -> MethodSummary:
+    sinrs = [point.sinr_db for point in curve]
+    ber, matched_ber = ([p.ber for p in c if p.ber is not None] for c in (curve, matched))
+    scores = scores_of(sinrs, [10 ** (point.mse_db / 10) for point in curve], ber)
+    gains = (
+        [_gain(sinrs, ber, matched_ber, target) for target in TARGETS] if ber and matched else []
+    )
+    rate = len(curve) / sum(1 / point.megasamples_per_second for point in curve)
+    return MethodSummary(curve[0].method, scores, gains, rate)
+
+
+def _gain(sinrs: list[float], ber: list[float], matched: list[float], target: float) -> Gain:
+    ours, theirs = sinr_for_ber(sinrs, ber, target), sinr_for_ber(sinrs, matched, target)
+    if ours == theirs and math.isinf(ours):
+        return Gain(target, None)
+    bounded = float(np.subtract(*np.clip([theirs, ours], sinrs[0], sinrs[-1])))
+    return Gain(target, bounded, {math.inf: ">", -math.inf: "<"}.get(theirs - ours, "="))

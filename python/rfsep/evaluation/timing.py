@@ -1,0 +1,64 @@
+"""Timing of separators on their own. Rates are new samples a second, so overlap costs."""
+
+import itertools
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import numpy as np
+
+from rfsep.arrays import Samples
+from rfsep.emitters.sources import open_source
+from rfsep.separators import Separator, Stream
+from rfsep.threads import serial_blas
+from rfsep.waveforms import FRAME, Waveform
+
+INTERFERER, SINR_DB = "gen:video:1", -15
+
+
+@cache
+def signals(waveform: Waveform) -> tuple[Samples, Samples]:
+    """An SOI and an interferer of 24 frames, which can be looped."""
+    bits = np.random.default_rng(0).integers(2, size=waveform.bit_count(24 * FRAME))
+    interference = open_source(INTERFERER).read(0, 24 * FRAME) * np.float32(10 ** (-SINR_DB / 20))
+    return waveform.modulate(bits), interference
+
+
+def mixture(waveform: Waveform) -> Samples:
+    return np.asarray(np.add(*signals(waveform)))
+
+
+def calls_per_second(call: Callable[[], object], threads: int, seconds: float) -> float:
+    """With that many threads calling at once, each after one call to warm up."""
+
+    def work(_: int) -> float:
+        call()
+        began, count = time.perf_counter(), 0
+        while not count or time.perf_counter() - began < seconds:
+            call()
+            count += 1
+        return count / (time.perf_counter() - began)
+
+    with serial_blas(), ThreadPoolExecutor(threads) as pool:
+        return sum(pool.map(work, range(threads)))
+
+
+def bare_rate(separator: Separator, waveform: Waveform, seconds: float, threads: int = 0) -> float:
+    """Calls to `separate` and nothing else, laid out as a stream would have them."""
+    stream = Stream(separator, threads=threads)
+    windows = np.resize(mixture(waveform), (stream.batch, separator.fixed_length or FRAME))
+    calls = calls_per_second(lambda: separator.separate(windows), stream.load.threads, seconds)
+    return calls * stream.batch * stream.hop
+
+
+def library_rate(separator: Separator, waveform: Waveform, count: int) -> float:
+    """Through a `Stream`, as `rfsep separate` runs it."""
+    samples, stream = mixture(waveform), Stream(separator)
+    began = time.perf_counter()
+    pieces = itertools.repeat(samples, max(count // len(samples), 1))
+    total = sum(
+        len(chunk.estimate)
+        for chunk in stream.run(pieces if count > len(samples) else [samples[:count]])
+    )
+    return total / (time.perf_counter() - began)

@@ -1,0 +1,89 @@
+"""A network together with its description: built new, or recovered from any file that holds one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import onnx
+import torch
+from onnx import numpy_helper
+from torch import nn
+
+from rfsep.errors import RfsepError, check_choice
+from rfsep.networks.checkpoints import load_checkpoint, wavenet_options
+from rfsep.networks.folded import FoldedNetwork
+from rfsep.networks.unet import UNet
+from rfsep.networks.wavenet import WaveNet
+from rfsep.separators.model_info import ModelInfo, soi_name
+from rfsep.separators.onnx_model import read_info
+from rfsep.separators.runtime import one_line
+from rfsep.waveforms import WAVEFORMS, Waveform
+
+ARCHITECTURES: dict[str, Any] = {"folded": FoldedNetwork, "wavenet": WaveNet, "unet": UNet}
+
+
+@dataclass
+class Model:
+    network: nn.Module
+    """`[batch, N, 2]` to a tuple: the estimate in that shape and, from ours, the LLRs."""
+    info: ModelInfo
+
+
+def build_model(architecture: str, options: dict[str, Any], waveform: Waveform | None) -> Model:
+    check_choice("the architecture", architecture, ARCHITECTURES)
+    if architecture == "folded" and not waveform:
+        raise RfsepError("the folded network needs a known waveform; use --arch wavenet or unet")
+    try:
+        first = [waveform] if architecture == "folded" else []
+        network = ARCHITECTURES[architecture](*first, **options)
+    except TypeError as error:
+        raise RfsepError(f"bad option for {architecture}: {error}") from error
+    info = ModelInfo(
+        soi=soi_name(waveform),
+        context=network.context,
+        alignment=network.alignment,
+        granule=network.granule,
+        architecture=architecture,
+        options=network.options,
+        parameters=sum(parameter.numel() for parameter in network.parameters()),
+    )
+    return Model(network, info)
+
+
+def load_model(path: Path, waveform: Waveform | None = None, dilation_cycle: int = 10) -> Model:
+    """From our ONNX file, our checkpoint, or the challenge's WaveNet `weights.pt`.
+
+    Only the last needs `waveform` and `dilation_cycle`, since it records neither.
+    """
+    if path.suffix not in (".checkpoint", ".pt", ".pth"):
+        info = read_info(path)
+        if info is None:
+            raise RfsepError(f"{path} was not written by rfsep, so its network cannot be rebuilt")
+        weights = _onnx_weights(path)
+    elif "info" in (saved := load_checkpoint(path)):
+        info, weights = ModelInfo.from_json(saved["info"], path), saved["model"]
+    else:
+        weights = {name.removeprefix("module."): one for name, one in saved["model"].items()}
+        options = wavenet_options(weights, path) | {"dilation_cycle": dilation_cycle}
+        info = build_model("wavenet", options, waveform).info
+    network = build_model(
+        info.architecture, info.options, WAVEFORMS.get(info.soi, waveform)
+    ).network
+    # ONNX drops what inference does not use, such as a batch norm's step count.
+    state = {name: one for name, one in network.state_dict().items() if not one.is_floating_point()}
+    try:
+        network.load_state_dict(
+            state | {name: weights[name] for name in network.state_dict() if name in weights}
+        )
+    except RuntimeError as error:
+        raise RfsepError(f"{path} does not fit its architecture: {one_line(error)}") from error
+    return Model(network.eval(), info)
+
+
+def _onnx_weights(path: Path) -> dict[str, torch.Tensor]:
+    graph = onnx.load(path, load_external_data=False).graph
+    weights = {one.name: torch.tensor(numpy_helper.to_array(one)) for one in graph.initializer}
+    for node in graph.node:  # the exporter stores equal tensors once
+        if node.op_type == "Identity" and node.input[0] in weights:
+            weights[node.output[0]] = weights[node.input[0]]
+    return weights

@@ -1,0 +1,119 @@
+"""One synchronisation hypothesis: it plans corrections, and learns from what they leave."""
+
+import copy
+from dataclasses import dataclass
+
+import numpy as np
+
+from rfsep.arrays import Array, Floats, Samples
+from rfsep.receiver.acquisition import Guess
+from rfsep.receiver.correction import BLOCK, Correction
+from rfsep.receiver.discriminator import KNOT, Reading
+from rfsep.receiver.track import UNIT, Track
+from rfsep.waveforms import Waveform
+
+PHASE_WANDERS = (1e-4, 1e-2, 0.3, 5.0)  # square radians: from a crystal to a poor synthesiser
+COARSE_SYMBOL = 16  # samples; symbols this long need timing only to the nearest sample
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A window corrected, separated and measured."""
+
+    correction: Correction
+    estimate: Samples
+    llr: Floats
+    reading: Reading
+
+    @property
+    def times(self) -> Array:
+        return self.correction.start + KNOT * (np.arange(len(self.reading.gain)) + 0.5)
+
+    @property
+    def usable(self) -> Array:
+        """The knots whose decisions are good enough to steer by."""
+        return np.asarray((self.reading.confidence > 0.3) & (self.reading.agreement > -1))
+
+    @property
+    def good(self) -> Array:
+        """The knots that show the SOI, in step."""
+        reading, level = self.reading, abs(self.reading.gain)
+        return np.asarray(self.usable & (reading.agreement > 1.5) & (level > 0.65) & (level < 1.5))
+
+    @property
+    def evidence(self) -> float:
+        """That the SOI is there, in standard deviations above chance."""
+        agreement = self.reading.agreement[self.reading.confidence > 0.3]
+        return float(agreement.sum() / np.sqrt(max(len(agreement), 1)))
+
+    @property
+    def locked(self) -> bool:
+        return bool(self.good.any()) and self.evidence > 5 and not self.reading.prefix_is_wrong
+
+    @property
+    def doubt(self) -> float:
+        return 1 - float(self.reading.confidence.mean())
+
+
+class Lock:
+    """Times count samples at the SOI's own clock, with its periods starting at multiples."""
+
+    def __init__(self, waveform: Waveform, guess: Guess, at: float, delay: float) -> None:
+        """`guess` holds at time `at`, when the raw stream is `delay` samples ahead of that."""
+        self._symbol = waveform.period / waveform.carriers
+        self.phase = Track(at, guess.phase, 2 * np.pi * guess.cfo, (2.0, 0.1), PHASE_WANDERS)
+        self.delay = Track(at, delay, guess.clock_error, (0.6, 1e-3), (1e-4,))
+        self.gain, self.dc = guess.gain, guess.dc
+        self.equaliser: Array | None = None
+        self._updates = 0
+
+    def with_gain(self, factor: float) -> "Lock":
+        other = copy.deepcopy(self)
+        other.gain *= factor
+        return other
+
+    def plan(self, start: int, length: int) -> Correction:
+        edges = Correction.edges(start, length)
+        delays = self.delay(edges[1:] - BLOCK / 2)
+        if self._symbol >= COARSE_SYMBOL and np.ptp(delays) < 1.2:
+            delays = np.full_like(delays, np.rint(delays.mean()))
+        return Correction(
+            start, length, delays, self.phase(edges), self.gain, self.dc, self.equaliser
+        )
+
+    def mismatch(self, correction: Correction) -> float:
+        """How far a correction is from what is now believed: 1 is as much as models allow for."""
+        now = self.plan(correction.start, correction.length)
+        return max(
+            float(abs(now.phases - correction.phases).max()) / np.radians(9),
+            float(abs(now.delays - correction.delays).max()) / (0.07 * self._symbol),
+            abs(20 * np.log10(now.gain / correction.gain)) / 1.2,
+        )
+
+    def learn(self, attempt: Attempt, knots: Array) -> None:
+        """From the knots marked True, in place of anything learnt from that window before."""
+        reading, correction, times = attempt.reading, attempt.correction, attempt.times[knots]
+        if not len(times):
+            return
+        # An error that grows past 45 degrees comes back as a small one of the other sign.
+        turn = np.unwrap(np.angle(reading.gain[knots]), period=np.pi / 2)
+        turn -= np.pi / 2 * np.rint(np.median(turn[:3]) / (np.pi / 2))
+        information = reading.phase_information[knots]
+        self.phase.update(
+            correction.start, times, correction.phase_at(times) + turn, 1 / information + 1e-4
+        )
+
+        # Timing moves slowly, and needs a longer memory: four knots make one measurement.
+        weights = reading.delay_information[knots]
+        groups = np.arange(0, len(times), 4)
+        total = np.add.reduceat(weights, groups)
+        delays = correction.delay_at(times) + reading.delay[knots]
+        when, delay = (np.add.reduceat(weights * one, groups) / total for one in (times, delays))
+        self.delay.update(correction.start, when, delay, 1 / total + (0.005 * self._symbol) ** 2)
+
+        level = float(np.average(abs(reading.gain[knots]), weights=information))
+        trust = information.sum() / (information.sum() + 300)
+        self.gain *= float(np.clip(correction.gain * level / self.gain, 0.3, 3)) ** trust
+        self._updates += 1
+        rate = max(1 / self._updates, 0.1) * min(correction.length / UNIT, 1)
+        self.dc += rate * (correction.dc + reading.dc - self.dc)

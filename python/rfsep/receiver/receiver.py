@@ -1,0 +1,139 @@
+"""The receiver: a raw capture in, the SOI and its bits out."""
+
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import replace
+
+import numpy as np
+
+from rfsep.arrays import Samples
+from rfsep.errors import RfsepError, check_range
+from rfsep.receiver.acquisition import SPAN
+from rfsep.receiver.buffer import SampleBuffer
+from rfsep.receiver.synchroniser import Reception, Synchroniser
+from rfsep.separators.base import Separator
+from rfsep.separators.pipeline import Pipeline
+from rfsep.separators.stream import MAX_WINDOW
+from rfsep.waveforms import FRAME
+from rfsep.waveforms.constellation import QPSK
+from rfsep.waveforms.packets import Depacketiser
+
+LIVE_BACKLOG = 6 * SPAN  # samples; enough to ride out an acquisition at a few MS/s
+
+
+class Receiver(Pipeline[Reception]):
+    """Owns gain, frequency, timing and phase, so that the separator sees a nominal SOI.
+
+    `rate_ratio` is the input's sample rate over the waveform's. Without `packets`, results may be
+    a quarter turn out. With it they are not, and `llr` holds the payloads alone. With `live`,
+    samples that there is no time for are shed.
+    """
+
+    def __init__(
+        self,
+        separator: Separator,
+        window: int = FRAME,
+        *,
+        rate_ratio: float = 1.0,
+        packets: bool = False,
+        live: bool = False,
+        threads: int = 0,
+    ) -> None:
+        super().__init__()
+        check_range("window", window, 1, MAX_WINDOW)
+        check_range("threads", threads, 0, 256)
+        waveform = separator.waveform
+        if not waveform or waveform.constellation != QPSK:
+            raise RfsepError("the receiver needs a known waveform with QPSK symbols: qpsk or ofdm")
+        self.waveform, self._live, self._threads = waveform, live, threads
+        self._buffer = SampleBuffer(rate_ratio)
+        self._sync = Synchroniser(waveform, self._buffer, window)
+        self._depacketiser = Depacketiser(waveform) if packets else None
+        # The synchroniser has a thread to itself, so that acquisition never holds up the input.
+        self._control = ThreadPoolExecutor(1, "rfsep-sync")
+        self._step: Future[list[Reception]] | None = None
+        self._finished = False
+        self.switch(separator)
+        self._apply_switch()
+
+    @property
+    def locked(self) -> bool:
+        return self._sync.locked
+
+    @property
+    def rate_ratio(self) -> float:
+        return self._buffer.ratio
+
+    @property
+    def room(self) -> int:
+        wanted = self._sync.needs(self._live) + 3 * max(self.hop, SPAN)
+        return int(max(wanted - (0 if self._live else self._sync.backlog), 0) * self.rate_ratio)
+
+    @property
+    def busy(self) -> bool:
+        return self._step is not None or self._can_step()
+
+    def switch(self, separator: Separator) -> None:
+        self.separator = separator
+
+    def finish(self) -> None:
+        self._finished = True
+
+    def pop(self, timeout: float | None = 0) -> list[Reception]:
+        self._start_step()
+        if self._step is None or not wait([self._step], timeout).done:
+            return []
+        step, self._step = self._step, None
+        receptions = step.result()
+        self.load.seconds = self._sync.seconds
+        self._start_step()
+        if receptions:
+            self._note_latency(receptions[-1].offset)
+        return [self._unpacked(reception) for reception in receptions]
+
+    def _accept(self, samples: Samples) -> None:
+        self._buffer.append(samples)
+
+    def _can_step(self) -> bool:
+        return self._sync.backlog >= (
+            self.waveform.period if self._finished else self._sync.needs(self._live)
+        )
+
+    def _start_step(self) -> None:
+        if self._step is None and self._can_step():
+            if self.separator is not self._sync.separator:
+                self._apply_switch()
+            self._step = self._control.submit(self._advance)
+
+    def _apply_switch(self) -> None:
+        self.load.threads = self.separator.thread_count(self._threads)
+        self._sync.use(self.separator, self.load.threads)
+        self.hop, self.load.samples, self._sync.seconds = self._sync.hop, 0, 0.0
+
+    def _advance(self) -> list[Reception]:
+        sync, receptions = self._sync, []
+        excess = sync.backlog - sync.needs(self._live)
+        if self._live and excess > max(LIVE_BACKLOG, sync.depth * sync.hop):
+            self.load.shed_windows += excess // sync.hop
+            receptions = sync.skip(excess // sync.hop * sync.hop)
+        # Only when it cannot be put off, or the last windows would depend on when the end came.
+        sync.ended = self._finished and sync.backlog < sync.needs(self._live)
+        before = sync.done
+        receptions += sync.step()
+        self.load.samples += round((sync.done - before) * self.rate_ratio)
+        return receptions
+
+    def _unpacked(self, reception: Reception) -> Reception:
+        depacketiser = self._depacketiser
+        if depacketiser is None:
+            return reception
+        if reception.acquired or reception.shed:
+            depacketiser.restart()
+        packets = () if reception.shed else tuple(depacketiser.push(reception.llr))
+        llr = np.concatenate([np.empty(0, np.float32), *(packet.llr for packet in packets)])
+        reception = replace(reception, llr=llr, packets=packets)
+        if depacketiser.correction == 1 or reception.shed:
+            return reception
+        turn = np.complex64(depacketiser.correction)
+        return replace(
+            reception, estimate=reception.estimate * turn, symbols=reception.symbols * turn
+        )

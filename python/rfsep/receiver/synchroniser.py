@@ -1,0 +1,286 @@
+"""Finds the SOI and follows it, one window a step, with the separator inside the loop."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rfsep.arrays import Floats, Samples, decibels, power
+from rfsep.errors import RfsepError
+from rfsep.receiver.acquisition import SPAN, acquire
+from rfsep.receiver.buffer import SampleBuffer
+from rfsep.receiver.correction import MARGIN, Correction
+from rfsep.receiver.discriminator import KNOT, Discriminator
+from rfsep.receiver.echoes import inverse_response
+from rfsep.receiver.lock import Attempt, Lock
+from rfsep.separators.base import Separator
+from rfsep.separators.checked import clock_for, separate_rows
+from rfsep.waveforms import Waveform
+from rfsep.waveforms.packets import Packet
+
+log = logging.getLogger(__name__)
+
+COAST = 8 * SPAN  # samples for which a lost lock is still worth trying
+GAIN_LADDER = (1.1, 1.8, 0.7)  # around acquisition's estimate, which interference pulls down
+GUESSES = 3
+MAX_DEPTH = 4  # windows in flight; each is planned from that much further back
+
+
+@dataclass(frozen=True)
+class Reception:
+    """A stretch of the SOI, in whole periods at the waveform's own rate."""
+
+    start: int
+    """In samples at the SOI's clock. Nothing comes out while unlocked, so there can be gaps."""
+    offset: float
+    """Where that first sample was in the input."""
+    estimate: Samples
+    symbols: Samples
+    """Soft symbols: the mean of each, given its LLRs."""
+    llr: Floats
+    cfo: float = 0.0
+    """Cycles a sample, at the waveform's rate."""
+    clock_error: float = 0.0
+    """Positive where the receiver's clock is the faster."""
+    sinr_db: float = float("nan")
+    acquired: bool = False
+    """Whether lock began here."""
+    shed: bool = False
+    packets: tuple[Packet, ...] = ()
+
+
+class Synchroniser:
+    """Windows are planned from the tracks and run ahead on threads. Each is then checked, and
+    done again if it was planned badly.
+
+    The end of a window that shows no SOI is held back. It may be a burst of interference, and is
+    released if the next window is in lock. If not, acquisition starts again from there.
+    """
+
+    def __init__(self, waveform: Waveform, buffer: SampleBuffer, window: int) -> None:
+        self._waveform, self._buffer, self._asked = waveform, buffer, window
+        self._discriminator = Discriminator(waveform)
+        self._lock: Lock | None = None
+        self._jobs: deque[Future[Attempt]] = deque()
+        self._held: list[Reception] = []
+        self._planned = self._lost_at = self._windows = 0
+        self._echo_pause = 1
+        self._timing = threading.Lock()
+        self.seconds = 0.0
+        self.locked = self.ended = False
+        self.done = 0
+        """All before this time has been released, held or given up."""
+
+    def use(self, separator: Separator, threads: int) -> None:
+        self.window, self._context = separator.layout(self._asked)
+        if self.window % KNOT:
+            raise RfsepError(
+                f"the receiver's window must be a multiple of {KNOT}, not {self.window}"
+            )
+        separator.prepare(separator.padded_length(self.window), 1)
+        self.separator, self.hop = separator, self.window - 2 * self._context
+        self.depth = min(threads + 1, MAX_DEPTH)
+        self._pool = ThreadPoolExecutor(threads, "rfsep")
+        self._forget_jobs()
+
+    @property
+    def backlog(self) -> int:
+        """Samples that have come and have not been dealt with."""
+        return self._buffer.end - self.done - self._delay()
+
+    def needs(self, live: bool) -> int:
+        """The backlog that the next step wants. A file's results must not depend on timing."""
+        ahead = 0 if live else (self.depth - 1) * self.hop
+        return (
+            MARGIN
+            + KNOT // 8
+            + (self.window - self._context + ahead if self.locked else max(self.window, SPAN))
+        )
+
+    def step(self) -> list[Reception]:
+        receptions = self._follow() if self.locked else self._search()
+        self._buffer.drop_before(self.done + self._delay() - 2 * max(self.window, SPAN))
+        return receptions
+
+    def skip(self, count: int) -> list[Reception]:
+        """Give up this many samples, and keep the lock on trust."""
+        start, self.done = self.done, self.done + count
+        self._forget_jobs()
+        if not self.locked:
+            return []
+        waveform, released, self._held = self._waveform, self._held, []
+        sizes = count, count // waveform.period * waveform.carriers
+        samples, symbols = (np.broadcast_to(np.complex64(0), size) for size in sizes)
+        llr = np.broadcast_to(np.float32(0), waveform.bit_count(count))
+        offset = (start + self._delay()) * self._buffer.ratio
+        return [*released, Reception(start, offset, samples, symbols, llr, shed=True)]
+
+    def _delay(self) -> int:
+        return round(self._lock.delay.roughly(self.done)) if self._lock else 0
+
+    def _forget_jobs(self) -> None:
+        while self._jobs:
+            self._jobs.pop().cancel()
+        self._planned = self.done
+
+    def _start_for(self, time: int, delay: float) -> int:
+        """The window that covers `time`, kept inside the stream where it can be."""
+        start, stride = time - self._context, self.separator.stride
+        if self.ended:
+            latest = int(self._buffer.end - delay) - self.window
+            start = min(start, latest + -latest % stride)
+        return max(start - start % stride, 0)
+
+    def _attempt(self, correction: Correction) -> Attempt:
+        clock = clock_for(self.separator)
+        began, rotation = clock(), correction.rotation()
+        window = correction.delayed(self._buffer.read)
+        window *= rotation
+        (estimate,), (llr,) = separate_rows(self.separator, window[None], want_llr=True)
+        estimate, llr = estimate[: len(window)], llr[: self._waveform.bit_count(len(window))]
+        reading = self._discriminator.read(window, estimate, llr, rotation)
+        with self._timing:
+            self.seconds += clock() - began
+        return Attempt(correction, estimate, llr, reading)
+
+    def _redo(self, correction: Correction) -> Attempt:
+        # Through the pool, since not every separator may run on two threads.
+        return self._pool.submit(self._attempt, correction).result()
+
+    def _settle(self, lock: Lock, attempt: Attempt, tries: int) -> Attempt:
+        """Learn from the window, and do it again until that changes little."""
+        for remaining in reversed(range(tries + 1)):
+            lock.learn(attempt, attempt.good if attempt.locked else attempt.usable)
+            if not remaining or lock.mismatch(attempt.correction) < 1:
+                break
+            attempt = self._redo(lock.plan(attempt.correction.start, self.window))
+        return attempt
+
+    def _follow(self) -> list[Reception]:
+        lock, delay = self._lock, self._delay()
+        assert lock
+        while len(self._jobs) < self.depth:
+            start = self._start_for(self._planned, delay)
+            stop = start + self.window + delay + MARGIN
+            if self._jobs and (
+                self._planned + delay >= self._buffer.end if self.ended else stop > self._buffer.end
+            ):
+                break
+            self._jobs.append(self._pool.submit(self._attempt, lock.plan(start, self.window)))
+            self._planned = self._stop_for(start, delay)
+        attempt = self._jobs.popleft().result()
+        if not attempt.locked and lock.mismatch(attempt.correction) > 1:
+            attempt = self._redo(lock.plan(attempt.correction.start, self.window))
+        if attempt.locked:
+            attempt = self._settle(lock, attempt, tries=2)
+        if attempt.locked:
+            return self._release(self._try_equaliser(lock, attempt), self.done, acquired=False)
+        self.done = self._lost_at = self._held[0].start if self._held else self.done
+        self.locked, self._held = False, []
+        self._forget_jobs()
+        return []
+
+    def _stop_for(self, start: int, delay: float) -> int:
+        """Where the trusted part of a window ends."""
+        end = round(self._buffer.end - delay)
+        if self.ended and start + self.window >= end - end % self._waveform.period:
+            return end - end % self._waveform.period
+        return start + self.window - self._context
+
+    def _try_equaliser(self, lock: Lock, attempt: Attempt) -> Attempt:
+        """Equalising the SOI gives the interferer echoes, so it stays only if the separator gains."""
+        self._windows += 1
+        if self._windows % self._echo_pause or attempt.doubt < 1e-4:
+            return attempt
+        self._echo_pause = min(2 * self._echo_pause, 64)
+        correction = attempt.correction
+        response = inverse_response(attempt.reading, self._waveform, correction.cfo)
+        if response is None:
+            return attempt
+        if correction.equaliser is not None:
+            response = response * correction.equaliser
+        trial = self._redo(replace(correction, equaliser=response))
+        if not (trial.locked and trial.doubt < 0.95 * attempt.doubt):
+            return attempt
+        lock.equaliser, self._echo_pause = response, 2
+        self._forget_jobs()
+        return trial
+
+    def _search(self) -> list[Reception]:
+        for lock in self._hypotheses():
+            start = self._start_for(self.done + self._context, lock.delay.roughly(self.done))
+            attempt = self._redo(lock.plan(start, self.window))
+            if attempt.evidence > 2.5 and attempt.usable.any():
+                attempt = self._settle(lock, attempt, tries=5)
+            if attempt.locked:
+                self._lock, self.locked, self._windows, self._echo_pause = lock, True, 0, 1
+                first = attempt.correction.start + KNOT * int(attempt.good.argmax())
+                return self._release(attempt, max(first, self.done), acquired=True)
+        self.skip(self.hop if self.backlog > SPAN else max(self.backlog, 0) + -self.backlog % KNOT)
+        return []
+
+    def _hypotheses(self) -> Iterator[Lock]:
+        old, period, read = self._lock, self._waveform.period, self._buffer.read
+        delay = self._delay()
+        position = self.done + delay
+        if old and self.done - self._lost_at < COAST:
+            # A radio's gain step scales the interferer too, so the power gives its size.
+            before, after = (power(read(position + KNOT * knots, KNOT)) for knots in (-2, 1))
+            step = (after / before) ** 0.5 if before and after else 1.0
+            if not 0.8 < step < 1.25:
+                yield old.with_gain(step)
+            yield old.with_gain(1)
+        span = min(SPAN, self._buffer.end // KNOT * KNOT)
+        first = max(min(position, self._buffer.end - span), 0)
+        for guess in acquire(read(first, span), self._waveform)[:GUESSES] if span else ():
+            # The nearest timing and quarter turn to the old ones, which a short gap leaves right.
+            ahead = first + guess.delay - (delay if old else period / 2 - 0.5)
+            new_delay = first + guess.delay - period * round(ahead / period)
+            at = first + span / 2 - new_delay
+            if old:
+                turns = (old.phase(np.array([at]))[0] - guess.phase) / (np.pi / 2)
+                guess = guess._replace(phase=guess.phase + np.pi / 2 * round(turns))
+            for factor in GAIN_LADDER:
+                yield Lock(self._waveform, guess._replace(gain=guess.gain * factor), at, new_delay)
+
+    def _release(self, attempt: Attempt, begin: int, acquired: bool) -> list[Reception]:
+        start = attempt.correction.start
+        stop = max(self._stop_for(start, self._delay()), begin)
+        last = len(attempt.good) - int(attempt.good[::-1].argmax())
+        # At the end of the stream, one knot's doubt is more likely chance than a fault.
+        is_last = stop > start + self.window - self._context
+        trusted = min(max(start + KNOT * (last + 2 * is_last), begin), stop)
+        released = self._held if trusted > begin else []
+        released += [self._part(attempt, begin, trusted, acquired)] * (trusted > begin)
+        self._held = (self._held if trusted == begin else []) + [
+            self._part(attempt, trusted, stop, acquired and trusted == begin)
+        ] * (stop > trusted)
+        self.done = stop
+        if not self._jobs:
+            self._planned = stop
+        return released
+
+    def _part(self, attempt: Attempt, begin: int, end: int, acquired: bool) -> Reception:
+        waveform, correction, lock = self._waveform, attempt.correction, self._lock
+        assert lock
+        first, last = begin - correction.start, end - correction.start
+        bits = slice(waveform.bit_count(first), waveform.bit_count(last))
+        symbols = slice(
+            bits.start // waveform.bits_per_symbol, bits.stop // waveform.bits_per_symbol
+        )
+        now, later = lock.delay(np.array([begin, begin + KNOT]))
+        return Reception(
+            start=begin,
+            offset=(begin + now) * self._buffer.ratio,
+            estimate=attempt.estimate[first:last],
+            symbols=attempt.reading.symbols[0][symbols],
+            llr=attempt.llr[bits],
+            cfo=correction.cfo,
+            clock_error=(later - now) / KNOT,
+            sinr_db=-decibels(attempt.reading.residual_power),
+            acquired=acquired,
+        )

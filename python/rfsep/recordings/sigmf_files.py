@@ -1,0 +1,93 @@
+"""SigMF pairs and archives. Each capture is a part of its own."""
+
+import json
+import tarfile
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from sigmf import SigMFFile
+from sigmf.error import SigMFError
+from sigmf.sigmffile import dtype_info, get_dataset_filename_from_metadata
+
+from rfsep.errors import RfsepError, check_range
+from rfsep.recordings.raw import file_part
+from rfsep.recordings.recording import Recording
+
+MAX_METADATA_BYTES = 1 << 28
+
+
+def _metadata(path: Path, text: bytes) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise RfsepError(f"{path}: the metadata is not valid JSON: {error}") from error
+
+
+def read_pair(meta: Path) -> Recording:
+    if not meta.is_file():
+        raise RfsepError(f"{meta} is missing: it is the other half of the SigMF pair")
+    check_range(f"the size of {meta}", meta.stat().st_size, 0, MAX_METADATA_BYTES)
+    metadata = _metadata(meta, meta.read_bytes())
+    try:
+        data = get_dataset_filename_from_metadata(meta, metadata)
+    except SigMFError as error:
+        raise RfsepError(f"{meta}: {error}") from error
+    if data is None:
+        missing = meta.with_suffix(".sigmf-data")
+        raise RfsepError(f"{missing} is missing: it is the other half of the SigMF pair")
+    return _recording(meta, metadata, data, 0, data.stat().st_size)
+
+
+def read_archive(path: Path) -> list[Recording]:
+    """The samples are read in place, so the archive must not be compressed."""
+    recordings = []
+    with tarfile.open(path, "r:") as archive:
+        members = {member.name: member for member in archive if member.isfile()}
+        for name in sorted(name for name in members if name.endswith(".sigmf-meta")):
+            data = members.get(name.removesuffix("meta") + "data")
+            file = archive.extractfile(name)
+            if data is None or file is None:
+                raise RfsepError(f"{path} holds {name} but not its .sigmf-data")
+            metadata = _metadata(path, file.read(MAX_METADATA_BYTES))
+            recordings.append(_recording(path, metadata, path, data.offset_data, data.size))
+    return recordings
+
+
+def _recording(meta: Path, metadata: Any, data: Path, offset: int, size: int) -> Recording:
+    try:
+        handle = SigMFFile(metadata)
+        datatype = handle.get_global_field("core:datatype")
+        kind = dtype_info(datatype)
+    except SigMFError as error:
+        raise RfsepError(f"{meta}: core:datatype: {error}") from error
+    if not kind["is_complex"]:
+        raise RfsepError(f"{meta} holds real samples ({datatype}), but I and Q are needed")
+    if handle.get_global_field("core:num_channels", 1) != 1:
+        raise RfsepError(f"{meta} holds several channels; save one of them alone")
+
+    # The package's own reader takes header bytes between captures for samples.
+    captures = metadata.get("captures") or [{}]
+    first = handle.get_global_field("core:offset", 0)
+    starts = [0, *(capture["core:sample_start"] - first for capture in captures[1:])]
+    sizes = [(stop - start) * kind["sample_size"] for start, stop in pairwise(starts)]
+    end = offset + size - handle.get_global_field("core:trailing_bytes", 0)
+    parts = []
+    for capture, known in zip(captures, [*sizes, None], strict=True):
+        offset += capture.get("core:header_bytes", 0)
+        size = end - offset if known is None else known
+        parts.append(file_part(data, offset, size, kind["component_dtype"]))
+        offset += size
+    rate, frequency = handle.get_global_field("core:sample_rate"), captures[0].get("core:frequency")
+    return Recording(
+        str(meta), parts, rate and float(rate), frequency and float(frequency), (meta, data)
+    )
+
+
+def metadata_text(sample_rate: float | None, frequency_hz: float | None) -> str:
+    """Metadata for one capture of complex floats."""
+    handle = SigMFFile(global_info={"core:datatype": "cf32_le", "core:recorder": "gr-rfsep"})
+    if sample_rate:
+        handle.set_global_field("core:sample_rate", sample_rate)
+    handle.add_capture(0, {} if frequency_hz is None else {"core:frequency": frequency_hz})
+    return str(handle.dumps())

@@ -1,0 +1,40 @@
+"""Calls a separator, and holds it to its interface: a user's model may do anything."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from rfsep.arrays import Floats, Samples, padded, scrubbed
+from rfsep.errors import RfsepError
+from rfsep.separators.base import Separator
+from rfsep.waveforms.noise import measured_llr
+
+
+def separate_rows(separator: Separator, rows: Samples, want_llr: bool) -> tuple[Samples, Floats]:
+    """The results may be longer than `rows`, which are padded to suit the separator."""
+    rows = padded(rows, separator.padded_length(rows.shape[1]))
+    estimate, llr = separator.separate(rows)
+    name = separator.files[0] if separator.files else type(separator).__name__
+    if np.shape(estimate) != rows.shape:
+        raise RfsepError(f"{name} returned shape {np.shape(estimate)} for input {rows.shape}")
+    estimate = np.asarray(estimate, np.complex64)
+    if scrubbed(estimate)[1] or (llr is not None and np.isnan(llr.max(initial=0))):
+        raise RfsepError(f"{name} returned NaN or infinity")
+    waveform = separator.waveform
+    if not (want_llr and waveform):
+        return estimate, np.empty((len(rows), 0), np.float32)
+    if llr is None:
+        llr = measured_llr(waveform, waveform.matched_filter(estimate))
+    if llr.shape != (len(rows), waveform.bit_count(rows.shape[1])):
+        raise RfsepError(f"{name} returned LLRs of shape {llr.shape} for input {rows.shape}")
+    return estimate, np.asarray(llr, np.float32)
+
+
+def clock_for(separator: Separator) -> Callable[[], float]:
+    """A thread's own clock, where it does the work: that leaves out others' turns on its core."""
+    return (
+        time.thread_time
+        if separator.thread_safe and separator.device == "cpu"
+        else time.perf_counter
+    )

@@ -1,0 +1,83 @@
+"""From a method's name to a separator."""
+
+import runpy
+from pathlib import Path
+
+from rfsep.emitters.sources import open_source
+from rfsep.errors import RfsepError, check_choice
+from rfsep.recordings import Recording
+from rfsep.separators.base import Passthrough, Separator
+from rfsep.separators.catalogue import model_path
+from rfsep.separators.lmmse import BlindLmmse, BlockLmmse, RecordingLmmse
+from rfsep.separators.model_info import soi_name
+from rfsep.separators.onnx_model import OnnxSeparator
+from rfsep.separators.runtime import parse_device
+from rfsep.waveforms import WAVEFORMS, Waveform
+
+STATISTICS_SEED = 1 << 40  # a generated interferer sends other data for this than in any test
+
+
+def open_soi(soi: str | Waveform | Recording, format: str | None = None) -> Waveform | Recording:
+    """A waveform by its name, or a recording of an SOI whose format is unknown."""
+    if not isinstance(soi, str):
+        return soi
+    if soi in WAVEFORMS or (soi.isalnum() and not any(Path().glob(f"{soi}.sigmf*"))):
+        check_choice("soi", soi, WAVEFORMS)
+        return WAVEFORMS[soi]
+    return open_source(soi, format=format, seed=STATISTICS_SEED)
+
+
+def open_separator(
+    method: str | Path | Separator = "general",
+    soi: str | Waveform | Recording = "qpsk",
+    device: str = "auto",
+    format: str | None = None,
+    resample_to: float | None = None,
+) -> Separator:
+    """docs/separators.md lists the methods. `format` and `resample_to` are for their recordings."""
+    parse_device(device)
+    if isinstance(method, Separator):
+        return method
+    signal = open_soi(soi, format)
+    waveform = signal if isinstance(signal, Waveform) else None
+    method = str(method)
+    kind, _, argument = method.partition(":")
+    if method == "none":
+        return Passthrough(waveform)
+    if kind in ("lmmse", "lmmse-block"):
+        recording = None
+        if argument:
+            recording = open_source(argument, format, resample_to=resample_to, seed=STATISTICS_SEED)
+        return _lmmse(kind, signal, recording)
+    file, _, name = method.rpartition(":")
+    if file.endswith(".py"):
+        return _users_own(Path(file), name, waveform)
+    path = model_path(argument if kind == "torch" else method, soi_name(waveform))
+    if kind == "torch" or path.suffix in (".checkpoint", ".pt"):
+        from rfsep.networks.torch_separator import TorchSeparator
+
+        return TorchSeparator(path, waveform, device)
+    return OnnxSeparator(path, waveform, device)
+
+
+def _lmmse(kind: str, soi: Waveform | Recording, interference: Recording | None) -> Separator:
+    if kind == "lmmse-block":
+        if interference is None:
+            raise RfsepError("the block LMMSE needs a recording of the interferer: lmmse-block:REC")
+        return BlockLmmse(soi, interference)
+    if isinstance(soi, Recording):
+        from rfsep.separators.wiener import Wiener
+
+        return Wiener(soi, interference)
+    return BlindLmmse(soi) if interference is None else RecordingLmmse(soi, interference)
+
+
+def _users_own(file: Path, name: str, waveform: Waveform | None) -> Separator:
+    if not file.is_file():
+        raise RfsepError(f"{file}: no such file")
+    found = runpy.run_path(str(file)).get(name)
+    if not (isinstance(found, type) and issubclass(found, Separator)):
+        raise RfsepError(f"{file} has no subclass of rfsep.separators.Separator named {name!r}")
+    separator = found(waveform)
+    separator.files = (file, *separator.files)
+    return separator

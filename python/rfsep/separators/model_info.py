@@ -1,0 +1,59 @@
+"""What a model file says about itself."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from rfsep.errors import RfsepError, check_range
+from rfsep.waveforms import Waveform
+
+METADATA_KEY = "rfsep"
+FORMAT_VERSION = 1
+MAX_CONTEXT = 1 << 18
+RECORDED_SOI = "recording"
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """docs/model-format.md describes each field."""
+
+    soi: str
+    context: int
+    alignment: int
+    granule: int
+    architecture: str
+    options: dict[str, Any]
+    parameters: int
+    training: dict[str, Any] = field(default_factory=dict)
+    layout: str = "batch,samples,iq"
+    format_version: int = FORMAT_VERSION
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @staticmethod
+    def from_json(text: str, source: object) -> "ModelInfo":
+        try:
+            fields = json.loads(text)
+            if fields["format_version"] > FORMAT_VERSION:
+                raise RfsepError(f"format {fields['format_version']} needs a newer gr-rfsep")
+            info = ModelInfo(**fields)
+            for name, low in (("context", 0), ("alignment", 1), ("granule", 1)):
+                check_range(name, range(fields[name]).stop, low, MAX_CONTEXT)
+            _ = info.trained_on, dict(info.options)
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise RfsepError(f"{source} has unusable metadata: {error}") from error
+        return info
+
+    @property
+    def trained_on(self) -> frozenset[str]:
+        return frozenset(self.training.get("fingerprints", ()))
+
+    def check_soi(self, waveform: Waveform | None, source: object) -> None:
+        wanted = soi_name(waveform)
+        if self.soi != wanted:
+            raise RfsepError(f"{source} is a model for SOI {self.soi!r}, not {wanted!r}")
+
+
+def soi_name(waveform: Waveform | None) -> str:
+    return waveform.name if waveform else RECORDED_SOI

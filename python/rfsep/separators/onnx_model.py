@@ -1,0 +1,138 @@
+"""Any ONNX model as a separator: ours, which describe themselves, or a bare foreign one."""
+
+import logging
+import threading
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rfsep.arrays import Array, Samples, as_complex, interleaved
+from rfsep.errors import RfsepError, check_range
+from rfsep.separators.base import Separation, Separator
+from rfsep.separators.model_info import METADATA_KEY, ModelInfo
+from rfsep.separators.runtime import choose_gpu, one_line, onnxruntime, open_session
+from rfsep.separators.stream import GPU_BATCH, MAX_BATCH, MAX_WINDOW
+from rfsep.waveforms import Waveform
+
+log = logging.getLogger(__name__)
+
+# For models without metadata: enough for the paper's WaveNet, and what its UNet needs.
+FOREIGN_CONTEXT, FOREIGN_STRIDE = 3200, 32
+
+
+def read_info(path: Path, session: Any = None) -> ModelInfo | None:
+    text = (session or open_session(path)).get_modelmeta().custom_metadata_map.get(METADATA_KEY)
+    return None if text is None else ModelInfo.from_json(text, path)
+
+
+class OnnxSeparator(Separator):
+    """Input and first output are float32, `[batch, N, 2]` or `[batch, 2, N]`."""
+
+    thread_safe = True
+
+    def __init__(self, path: Path, waveform: Waveform | None, device: str = "auto") -> None:
+        super().__init__(waveform)
+        self.path, self.files = path, (path,)
+        probe = open_session(path)
+        self._read_layout(probe)
+        self.info = info = read_info(path, probe)
+        if info:
+            info.check_soi(waveform, path)
+            self.context, self.alignment, self.granule = info.context, info.alignment, info.granule
+            self.trained_on = info.trained_on
+        else:
+            self.alignment = self.granule = FOREIGN_STRIDE
+            self.context = min(FOREIGN_CONTEXT, (self.fixed_length or MAX_WINDOW) // 8)
+        names = [output.name for output in probe.get_outputs()]
+        self._outputs = names[:1] + ["llr"] * (info is not None and "llr" in names[1:])
+
+        self._gpu = choose_gpu(path, device)
+        self.device = "cpu" if self._gpu is None else f"cuda:{self._gpu}"
+        self.batch = self._fixed_batch or (1 if self._gpu is None else GPU_BATCH)
+        self._rows = self.batch
+        self._session = lru_cache(4)(self._open)
+        self._bindings = threading.local()
+        log.info("%s runs on %s", path.name, self.provider)
+
+    @property
+    def provider(self) -> str:
+        return "CPUExecutionProvider" if self._gpu is None else "CUDAExecutionProvider"
+
+    def _read_layout(self, session: Any) -> None:
+        inputs = session.get_inputs()
+        shape = inputs[0].shape if inputs else []
+        if (
+            len(inputs) != 1
+            or len(shape) != 3
+            or 2 not in shape[1:]
+            or inputs[0].type != "tensor(float)"
+        ):
+            found = ", ".join(f"{one.type} {one.shape}" for one in inputs)
+            raise RfsepError(
+                f"{self.path} must take one float tensor, [batch, N, 2] or [batch, 2, N], not {found}"
+            )
+        self._input, self._planar = inputs[0].name, shape[2] != 2
+        self._dimensions = rows, length = shape[0], shape[2 if self._planar else 1]
+        self._fixed_batch = rows if isinstance(rows, int) else None
+        self.fixed_length = length if isinstance(length, int) else None
+        check_range(f"the batch of {self.path}", self._fixed_batch or 1, 1, MAX_BATCH)
+        check_range(f"the window of {self.path}", self.fixed_length or 1, 1, MAX_WINDOW)
+
+    def _open(self, rows: int, length: int) -> Any:
+        sizes = zip(self._dimensions, (rows, length), strict=True)
+        return open_session(
+            self.path, self._gpu, {n: size for n, size in sizes if isinstance(n, str)}
+        )
+
+    def prepare(self, length: int, batch: int) -> None:
+        if self._gpu is None:
+            self._session(self._rows, length)
+        else:  # each new shape stalls a GPU, so there is one, and it is run now
+            self._rows = self._fixed_batch or batch
+            self.separate(np.ones((1, length), np.complex64))
+
+    def separate(self, windows: Samples) -> Separation:
+        # On a CPU, one window at a time stays in cache.
+        groups = [
+            self._run(windows[i : i + self._rows]) for i in range(0, len(windows), self._rows)
+        ]
+        outputs = groups[0] if len(groups) == 1 else map(np.concatenate, zip(*groups, strict=True))
+        return Separation(*outputs)
+
+    def _run(self, windows: Samples) -> list[Array]:
+        count, length = windows.shape
+        x = interleaved(windows).reshape(count, length, 2)
+        if count < self._rows:
+            x = x.take(range(self._rows), 0, mode="wrap")
+        if self._planar:
+            x = np.ascontiguousarray(x.swapaxes(1, 2))
+        session = self._session(self._rows, length)
+        try:
+            if self._gpu is None:
+                estimate, *llr = session.run(self._outputs, {self._input: x})
+            else:
+                estimate, *llr = self._run_bound(session, x, "cuda", self._gpu)
+        except Exception as error:
+            raise RfsepError(
+                f"{self.path} failed on {length} samples: {one_line(error)}"
+            ) from error
+        if estimate.shape != x.shape:
+            raise RfsepError(f"{self.path} returned shape {estimate.shape} for input {x.shape}")
+        pairs = estimate.swapaxes(1, 2) if self._planar else estimate
+        return [as_complex(pairs[:count])[..., 0], *(one[:count] for one in llr)]
+
+    def _run_bound(self, session: Any, x: Array, device: str, index: int) -> list[Array]:
+        """Each thread keeps its own buffers on the device."""
+        local = self._bindings
+        if getattr(local, "session", None) is not session:
+            local.session, local.binding = session, session.io_binding()
+            empty = onnxruntime().OrtValue.ortvalue_from_shape_and_type
+            local.input = empty(x.shape, np.float32, device, index)
+            local.binding.bind_ortvalue_input(self._input, local.input)
+            for name in self._outputs:  # allocated by the first run, and then reused
+                local.binding.bind_output(name, device, index)
+        local.input.update_inplace(x)
+        session.run_with_iobinding(local.binding)
+        return list(local.binding.copy_outputs_to_cpu())

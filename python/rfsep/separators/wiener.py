@@ -1,0 +1,40 @@
+"""LMMSE for an SOI that is known only from a recording: a gain for each frequency."""
+
+import numpy as np
+from scipy import fft, signal
+
+from rfsep.arrays import Array, Samples
+from rfsep.recordings import Recording
+from rfsep.separators.base import Separation, Separator
+from rfsep.separators.covariance import autocorrelation
+from rfsep.separators.lmmse import interference_power
+
+BINS = 512
+WINDOW = signal.get_window("blackmanharris", BINS)
+
+
+def _spectrum(recording: Recording) -> Array:
+    """What Welch's method would find, at unit power."""
+    r = autocorrelation(recording, BINS) * np.correlate(WINDOW, WINDOW, "full")[BINS - 1 :]
+    return np.maximum(2 * fft.fft(r / r[0]).real - 1, 1e-12)
+
+
+class Wiener(Separator):
+    """S / (S + B). Without a recording of the interferer, S + B is the mixture's spectrum."""
+
+    context, granule, thread_safe = BINS, BINS, True
+
+    def __init__(self, soi: Recording, interference: Recording | None) -> None:
+        super().__init__(None)
+        self._soi = _spectrum(soi)
+        self._interference = None if interference is None else _spectrum(interference)
+
+    def separate(self, windows: Samples) -> Separation:
+        if self._interference is None:
+            total = signal.welch(windows, window=WINDOW, detrend=False, return_onesided=False)[1]
+        else:
+            levels = [interference_power(window, 1.0) for window in windows]
+            total = self._soi + np.outer(levels, self._interference)
+        taps = fft.fftshift(fft.ifft(self._soi / np.maximum(total, self._soi)), -1) * WINDOW
+        full = signal.fftconvolve(windows, taps.astype(np.complex64), axes=1)
+        return Separation(full[:, BINS // 2 : BINS // 2 + windows.shape[1]])

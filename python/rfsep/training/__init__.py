@@ -1,0 +1,1 @@
+"""Training: data, the loop, and export. Needs PyTorch, but not GNU Radio."""

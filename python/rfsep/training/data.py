@@ -1,0 +1,39 @@
+"""A recipe's signals, divided into what is trained on and what is validated on."""
+
+from rfsep.emitters.sources import Generated, open_source
+from rfsep.recordings import Recording
+from rfsep.separators import open_soi
+from rfsep.training.augment import Augmented
+from rfsep.training.mixtures import Draw
+from rfsep.training.recipe import Recipe
+from rfsep.training.validation import LENGTH, Validation
+from rfsep.waveforms import Waveform
+
+
+class Data:
+    def __init__(self, recipe: Recipe, on_gpu: bool) -> None:
+        length = max(LENGTH, recipe.crop or 0)
+        self.recordings: list[Recording] = []
+
+        signal = open_soi(recipe.soi, recipe.format)
+        self.waveform = signal if isinstance(signal, Waveform) else None
+        self.soi: Waveform | Draw
+        held_soi: Waveform | Draw
+        if isinstance(signal, Waveform):
+            self.soi = held_soi = signal
+        else:
+            self.recordings.append(signal)
+            self.soi, held_soi = (half.piece for half in signal.split(length))
+
+        self.interference: Draw
+        held: Draw
+        if len(recipe.interference) == 1 and (emitter := Generated.parse(recipe.interference[0])):
+            self.interference = held = emitter  # which never sends the same thing twice
+        else:
+            whole = open_source(recipe.interference, recipe.format, recipe.rate, recipe.resample)
+            self.recordings.append(whole)
+            training, held_out = whole.split(length)
+            self.interference, held = Augmented(training), held_out.piece
+
+        self.fingerprints = [digest for one in self.recordings for digest in one.fingerprints()]
+        self.validation = Validation(held_soi, held, 128 if on_gpu else 16, recipe.seed)

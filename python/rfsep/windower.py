@@ -1,0 +1,76 @@
+"""Cuts a stream into overlapping windows whose kept parts join up exactly."""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from rfsep.arrays import Array
+
+
+class Window(NamedTuple):
+    samples: Array
+    start: int
+    """Where `samples` begins in the stream."""
+    keep: slice
+    """The part of `samples` that this window answers for."""
+
+
+class Windower:
+    """The first window starts with the stream and the last ends with it, so neither is padded.
+
+    Windows start at multiples of `stride`, which divides `context`. With `frames` they neither
+    overlap nor reach back. With no `length`, each takes all the samples that have come.
+    """
+
+    def __init__(self, length: int | None, context: int, stride: int, frames: bool = False) -> None:
+        self.length, self.context, self.stride, self._frames = length, context, stride, frames
+        self._pieces: deque[Array] = deque()
+        self._first = self._done = self.received = 0
+
+    @property
+    def missing(self) -> int:
+        """Samples still to come before there is another window."""
+        return self._next_start() + (self.length or 2 * self.context + self.stride) - self.received
+
+    def push(self, samples: Array) -> list[Window]:
+        """`samples` is kept, not copied."""
+        self._pieces.append(samples)
+        self.received += len(samples)
+        windows = []
+        while self.missing <= 0:
+            start = self._next_start()
+            stop = (
+                start + self.length if self.length else self.received // self.stride * self.stride
+            )
+            windows.append(self._cut(start, stop, stop - (0 if self._frames else self.context)))
+        return windows
+
+    def finish(self) -> list[Window]:
+        if self._done == self.received:
+            return []
+        start = self._next_start()
+        if self.length and not self._frames:
+            earliest = max(self.received - self.length, self._first)
+            start = min(start, earliest + -earliest % self.stride)
+        return [self._cut(start, self.received, self.received)]
+
+    def _next_start(self) -> int:
+        if self._frames:
+            return self._done
+        start = self._done - self.context
+        return max(start - start % self.stride, self._first + -self._first % self.stride)
+
+    def _cut(self, start: int, stop: int, done: int) -> Window:
+        # Only what overlaps this window is joined; a window inside one piece is a view of it.
+        while self._first + len(self._pieces[0]) <= start:
+            self._first += len(self._pieces.popleft())
+        parts, at = [], self._first
+        for piece in self._pieces:
+            if at < stop and at + len(piece) > start:
+                parts.append(piece[max(start - at, 0) : stop - at])
+            at += len(piece)
+        samples = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        window = Window(samples, start, slice(self._done - start, done - start))
+        self._done = done
+        return window
