@@ -63,6 +63,6 @@ documentation: >-
 
   The stream output has the BER of each interval, or NaN while unlocked. The message port has
   locked, bits, errors, bits_lost, ber, recent_ber, delay, and a 95% interval as low and high.
-  For a Qt label, point a Function Probe at summary.
+  Its summary() is a line of text for a Qt label.
 
 file_format: 1

@@ -111,7 +111,7 @@ templates:
         seed=${seed},
         shift=${shift},
         centre=${centre},
-        format=None if ${format} == 'auto' else ${format},
+        format=${ None if format == repr('auto') else format },
         sample_rate=${sample_rate} or None,
         resample_to=${resample_to} or None,
     )

@@ -28,26 +28,12 @@ parameters:
   default: 'qpsk'
   options: ['qpsk', 'ofdm', 'qpsk2', 'qam16']
   option_labels: ['QPSK', 'OFDM', 'QPSK, 4 samples a symbol', '16-QAM']
-- id: llr
-  label: LLR Output
-  dtype: bool
-  default: 'False'
-  options: ['False', 'True']
-  option_labels: ['No', 'Yes']
-  hide: part
-- id: bits
-  label: Bits Output
-  dtype: bool
-  default: 'False'
-  options: ['False', 'True']
-  option_labels: ['No', 'Yes']
-  hide: part
-- id: interference
-  label: Interference Output
-  dtype: bool
-  default: 'False'
-  options: ['False', 'True']
-  option_labels: ['No', 'Yes']
+- id: ports
+  label: Outputs
+  dtype: int
+  default: '1'
+  options: ['1', '2', '3', '4']
+  option_labels: ['SOI', 'SOI, bits', 'SOI, bits, LLRs', 'SOI, bits, LLRs, interference']
   hide: part
 - id: frames
   label: Mode
@@ -96,15 +82,15 @@ inputs:
 outputs:
 - label: soi
   dtype: complex
-- label: llr
-  dtype: float
-  hide: ${ not llr }
 - label: bits
   dtype: byte
-  hide: ${ not bits }
+  hide: ${ ports < 2 }
+- label: llr
+  dtype: float
+  hide: ${ ports < 3 }
 - label: interference
   dtype: complex
-  hide: ${ not interference }
+  hide: ${ ports < 4 }
 - domain: message
   id: status
   optional: true
@@ -122,12 +108,9 @@ templates:
   make: |-
     rfsep.lmmse(
         ${soi},
-        '' if ${form} == 'blind' else ${recording},
+        ${ repr('') if form == repr('blind') else recording },
         ${form},
-        format=None if ${format} == 'auto' else ${format},
-        llr=${llr},
-        bits=${bits},
-        interference=${interference},
+        format=${ None if format == repr('auto') else format },
         frames=${frames},
         live=${live},
         window=${window},

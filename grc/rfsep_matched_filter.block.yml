@@ -10,25 +10,18 @@ parameters:
   default: 'qpsk'
   options: ['qpsk', 'ofdm', 'qpsk2', 'qam16']
   option_labels: ['QPSK', 'OFDM', 'QPSK, 4 samples a symbol', '16-QAM']
-- id: symbols
-  label: Symbols Output
-  dtype: bool
-  default: 'False'
-  options: ['False', 'True']
-  option_labels: ['No', 'Yes']
-  hide: part
-- id: llr
-  label: LLR Output
-  dtype: bool
-  default: 'False'
-  options: ['False', 'True']
-  option_labels: ['No', 'Yes']
+- id: ports
+  label: Outputs
+  dtype: int
+  default: '1'
+  options: ['1', '2', '3']
+  option_labels: ['bits', 'bits, symbols', 'bits, symbols, LLRs']
   hide: part
 - id: noise_variance
   label: Noise Variance (0 to measure)
   dtype: real
   default: '0'
-  hide: ${ 'part' if llr else 'all' }
+  hide: ${ 'part' if ports > 2 else 'all' }
 - id: frames
   label: Mode
   dtype: bool
@@ -52,10 +45,10 @@ outputs:
   dtype: byte
 - label: symbols
   dtype: complex
-  hide: ${ not symbols }
+  hide: ${ ports < 2 }
 - label: llr
   dtype: float
-  hide: ${ not llr }
+  hide: ${ ports < 3 }
 
 asserts:
 - ${ soi in ('qpsk', 'ofdm', 'qpsk2', 'qam16') }
@@ -67,8 +60,6 @@ templates:
   make: |-
     rfsep.matched_filter(
         ${soi},
-        symbols=${symbols},
-        llr=${llr},
         noise_variance=${noise_variance},
         frames=${frames},
         frame_length=${frame_length},

@@ -37,26 +37,12 @@ parameters:
   options: ['False', 'True']
   option_labels: ['No', 'Yes']
   hide: ${ 'none' if packets else 'part' }
-- id: symbols
-  label: Symbols Output
-  dtype: bool
-  default: 'False'
-  options: ['False', 'True']
-  option_labels: ['No', 'Yes']
-  hide: part
-- id: llr
-  label: LLR Output
-  dtype: bool
-  default: 'False'
-  options: ['False', 'True']
-  option_labels: ['No', 'Yes']
-  hide: part
-- id: bits
-  label: Bits Output
-  dtype: bool
-  default: 'True'
-  options: ['False', 'True']
-  option_labels: ['No', 'Yes']
+- id: ports
+  label: Outputs
+  dtype: int
+  default: '2'
+  options: ['1', '2', '3', '4']
+  option_labels: ['SOI', 'SOI, bits', 'SOI, bits, symbols', 'SOI, bits, symbols, LLRs']
   hide: part
 - id: live
   label: Source
@@ -94,15 +80,15 @@ inputs:
 outputs:
 - label: soi
   dtype: complex
-- label: symbols
-  dtype: complex
-  hide: ${ not symbols }
-- label: llr
-  dtype: float
-  hide: ${ not llr }
 - label: bits
   dtype: byte
-  hide: ${ not bits }
+  hide: ${ ports < 2 }
+- label: symbols
+  dtype: complex
+  hide: ${ ports < 3 }
+- label: llr
+  dtype: float
+  hide: ${ ports < 4 }
 - domain: message
   id: status
   optional: true
@@ -123,11 +109,8 @@ templates:
   imports: from gnuradio import rfsep
   make: |-
     rfsep.receiver(
-        ${model} if ${method} == 'file' else ${method},
+        ${ model if method == repr('file') else method },
         ${soi},
-        symbols=${symbols},
-        llr=${llr},
-        bits=${bits},
         packets=${packets},
         sample_rate=${sample_rate},
         waveform_rate=${waveform_rate},
@@ -137,7 +120,7 @@ templates:
         threads=${threads},
     )
   callbacks:
-  - set_method(${model} if ${method} == 'file' else ${method})
+  - set_method(${ model if method == repr('file') else method })
 
 documentation: >-
   Takes a radio's samples at any gain, timing and phase, with a carrier offset up to 0.005

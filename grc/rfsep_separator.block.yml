@@ -28,26 +28,12 @@ parameters:
   options: ['auto', 'cpu', 'cuda']
   option_labels: ['Auto', 'CPU', 'CUDA']
   hide: part
-- id: llr
-  label: LLR Output
-  dtype: bool
-  default: 'False'
-  options: ['False', 'True']
-  option_labels: ['No', 'Yes']
-  hide: part
-- id: bits
-  label: Bits Output
-  dtype: bool
-  default: 'False'
-  options: ['False', 'True']
-  option_labels: ['No', 'Yes']
-  hide: part
-- id: interference
-  label: Interference Output
-  dtype: bool
-  default: 'False'
-  options: ['False', 'True']
-  option_labels: ['No', 'Yes']
+- id: ports
+  label: Outputs
+  dtype: int
+  default: '1'
+  options: ['1', '2', '3', '4']
+  option_labels: ['SOI', 'SOI, bits', 'SOI, bits, LLRs', 'SOI, bits, LLRs, interference']
   hide: part
 - id: frames
   label: Mode
@@ -99,15 +85,15 @@ inputs:
 outputs:
 - label: soi
   dtype: complex
-- label: llr
-  dtype: float
-  hide: ${ not llr }
 - label: bits
   dtype: byte
-  hide: ${ not bits }
+  hide: ${ ports < 2 }
+- label: llr
+  dtype: float
+  hide: ${ ports < 3 }
 - label: interference
   dtype: complex
-  hide: ${ not interference }
+  hide: ${ ports < 4 }
 - domain: message
   id: status
   optional: true
@@ -124,12 +110,9 @@ templates:
   imports: from gnuradio import rfsep
   make: |-
     rfsep.separator(
-        ${model} if ${method} == 'file' else ${method},
+        ${ model if method == repr('file') else method },
         ${soi},
         device=${device},
-        llr=${llr},
-        bits=${bits},
-        interference=${interference},
         frames=${frames},
         live=${live},
         window=${window},
@@ -138,7 +121,7 @@ templates:
         check_sync=${check_sync},
     )
   callbacks:
-  - set_method(${model} if ${method} == 'file' else ${method})
+  - set_method(${ model if method == repr('file') else method })
 
 documentation: >-
   Estimates the SOI in a mixture. Output sample n estimates input sample n, and tags stay on

@@ -214,19 +214,23 @@ private:
     {
         const auto& [received, reference] = d_queues;
         if (d_mode == mode::prbs) {
+            // The best of all four: a wrong turn matches half of the bits at some other delay.
+            int fewest = count;
             for (int turns = 0; turns < 4; turns++) {
                 const auto& bits = turned_prbs()[turns];
-                if (auto match = find_bits(received.at(at), count, bits.data(), bits.size(), 0)) {
+                const auto match = find_bits(received.at(at), count, bits.data(), bits.size(), 0);
+                if (match && match->errors < fewest) {
+                    fewest = match->errors;
                     d_lock.delay = at - match->offset;
                     d_lock.turns = turns;
-                    return true;
                 }
             }
-            return false;
+            return fewest < count;
         }
         const int64_t first = reference.begin(), expected = at - d_lock.delay;
         const int64_t length = std::min(reference.end(), expected + d_max_delay + count) - first;
-        auto match = find_bits(received.at(at), count, reference.at(first), length, expected - first);
+        auto match =
+            find_bits(received.at(at), count, reference.at(first), length, expected - first);
         if (match)
             d_lock.delay = at - (first + match->offset);
         return match.has_value();

@@ -22,10 +22,7 @@ struct bit_match {
  *
  * Of equal matches, as a repeating pattern has, the nearest to `expected` wins.
  */
-std::optional<bit_match> find_bits(const uint8_t* probe,
-                                   int count,
-                                   const uint8_t* sequence,
-                                   int64_t length,
-                                   int64_t expected);
+std::optional<bit_match> find_bits(
+    const uint8_t* probe, int count, const uint8_t* sequence, int64_t length, int64_t expected);
 
 } // namespace gr::rfsep

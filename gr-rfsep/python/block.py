@@ -22,15 +22,17 @@ WORK_DONE, WORK_CALLED_PRODUCE = -1, -2
 OUTPUT_TYPES = {"bits": np.uint8, "llr": np.float32}  # the others are complex
 
 
-def chosen(**outputs: bool) -> list[str]:
-    return [name for name, wanted in outputs.items() if wanted]
+def buffered(block: Any) -> Any:
+    """A stock block, with a buffer as large as ours set for themselves."""
+    block.set_min_output_buffer(0, BUFFER)
+    return block
 
 
 class Block(gr.basic_block):  # type: ignore[misc]
     """A block with at most one input, whose outputs are named and may run at any rates.
 
     Subclasses take input in `_push`, and `_emit` arrays of any size from there, from `_poll` or
-    from `_finish`. The first output must be connected; the others may be left off the end.
+    from `_finish`. As in stock blocks, outputs may be left unconnected from the last one back.
     """
 
     # The scheduler does not own a Python block, and crashes if Python has let go of it.
@@ -51,8 +53,8 @@ class Block(gr.basic_block):  # type: ignore[misc]
         self._used = self._ended = self._failed = False
         self._running = ExitStack()
         self.set_tag_propagation_policy(gr.TPP_DONT)
-        if outputs:
-            self.set_min_output_buffer(BUFFER)
+        for port in range(len(outputs)):
+            self.set_min_output_buffer(port, BUFFER)
         if inputs and outputs:
             # Enlarges the buffer upstream, so that `input - block(input)` cannot deadlock.
             self.set_relative_rate(1, lookahead // 2)
@@ -168,7 +170,7 @@ class Block(gr.basic_block):  # type: ignore[misc]
         except Exception as error:
             self._failed = True
             gr.logger(self.alias()).error(str(error))
-            failures.record(f"{self.name()}({self.unique_id()})", error)
+            failures.record(self, error)
 
     def _drain(self, queue: deque[Array], out: Array) -> int:
         filled = 0

@@ -15,13 +15,13 @@ from typing import Any
 from gnuradio import gr
 
 _lock = threading.Lock()
-_unreported: dict[str, Exception] = {}
+_unreported: dict[Any, Exception] = {}
 _plain_wait = gr.top_block.wait
 
 
-def record(block_id: str, error: Exception) -> None:
+def record(block: Any, error: Exception) -> None:
     with _lock:
-        _unreported.setdefault(block_id, error)
+        _unreported.setdefault(block, error)
 
 
 @functools.wraps(_plain_wait)
@@ -30,9 +30,10 @@ def _wait(self: Any) -> None:
     # PyQt aborts on an exception in a slot, which is where GRC's programs wait.
     if not _unreported or hasattr(self, "closeEvent"):
         return
-    edges = self._impl.edge_list() + self._impl.msg_edge_list()
+    ends = self._impl.edge_list().replace("->", "\n").splitlines()
+    aliases = {end.rpartition(":")[0] for end in ends}
     with _lock:
-        errors = [_unreported.pop(block_id) for block_id in list(_unreported) if block_id in edges]
+        errors = [_unreported.pop(block) for block in list(_unreported) if block.alias() in aliases]
     if errors:
         raise errors[0]
 
@@ -40,8 +41,8 @@ def _wait(self: Any) -> None:
 @atexit.register
 def _exit_with_failure() -> None:
     if _unreported:
-        for block_id, error in _unreported.items():
-            print(f"{block_id}: {error}", file=sys.stderr, flush=True)
+        for block, error in _unreported.items():
+            print(f"{block.alias()}: {error}", file=sys.stderr, flush=True)
         sys.stdout.flush()
         os._exit(1)
 

@@ -11,11 +11,11 @@ from rfsep.waveforms import FRAME, Waveform, get_waveform
 from rfsep.waveforms.noise import measured_llr
 from rfsep.waveforms.streams import Demodulator, check_frame
 
-from .block import BUFFER, Block, chosen
+from .block import BUFFER, Block
 
 
 class matched_filter(Block):
-    """Hard bits on output 0, then symbols if `symbols`, then LLRs (positive for 1) if `llr`.
+    """Outputs: hard bits, symbols, and LLRs (positive for 1).
 
     The SOI is synchronised and at its nominal power. LLRs use `noise_variance`, that of white
     noise at the input; with 0, the noise is measured around each symbol. Each tag moves to the
@@ -26,8 +26,6 @@ class matched_filter(Block):
         self,
         soi: str | Waveform = "qpsk",
         *,
-        symbols: bool = False,
-        llr: bool = False,
         noise_variance: float = 0.0,
         frames: bool = False,
         frame_length: int = FRAME,
@@ -35,8 +33,7 @@ class matched_filter(Block):
         self._waveform = waveform = get_waveform(soi)
         check_range("noise_variance", noise_variance, 0, 1e12)
         check_frame(waveform, frame_length)
-        outputs = chosen(bits=True, symbols=symbols, llr=llr)
-        super().__init__(np.complex64, outputs, max(BUFFER, 2 * frame_length))
+        super().__init__(np.complex64, ["bits", "symbols", "llr"], max(BUFFER, 2 * frame_length))
         self._variance = noise_variance * float(np.sum(abs(waveform.filters[0]) ** 2))
         self._frame = frame_length if frames else 0
         self._reset()

@@ -17,19 +17,19 @@ from rfsep.separators import Separator
 from rfsep.waveforms import FRAME, Waveform
 from rfsep.waveforms.packets import PACKET_BITS, PAYLOAD_BITS
 
-from .block import chosen
 from .streaming import PATIENCE_S, StreamingBlock
 
+OUTPUTS = ["soi", "bits", "symbols", "llr"]
 MAX_WAITING_TAGS = 10_000  # while unlocked; older ones are dropped
 
 
 class receiver(StreamingBlock[Receiver]):
     """A radio's samples in; the SOI out, synchronised and at its own rate, while it is in lock.
 
-    Further outputs follow in this order, each if asked for: `symbols`, `llr` (positive for 1) and
-    `bits`. With `packets`, the last two carry payloads only, and those whose CRC holds go to the
-    message port `pdus`. `sample_rate` is the input's and `waveform_rate` the SOI's, in Hz, where
-    they differ. docs/blocks.md lists the tags.
+    The optional outputs are bits, soft symbols, and LLRs (positive for 1). With `packets`, bits and
+    LLRs are of the payloads only, and those whose CRC holds go to the message port `pdus`.
+    `sample_rate` is the input's and `waveform_rate` the SOI's, in Hz, where they differ.
+    docs/blocks.md lists the tags.
     """
 
     def __init__(
@@ -37,9 +37,6 @@ class receiver(StreamingBlock[Receiver]):
         method: str | Path | Separator = "general",
         soi: str | Waveform = "qpsk",
         *,
-        symbols: bool = False,
-        llr: bool = False,
-        bits: bool = False,
         packets: bool = False,
         sample_rate: float = 0.0,
         waveform_rate: float = 0.0,
@@ -60,7 +57,7 @@ class receiver(StreamingBlock[Receiver]):
             method,
             soi,
             device,
-            chosen(soi=True, symbols=symbols, llr=llr, bits=bits),
+            OUTPUTS,
             make_receiver,
         )
         self._sample_rate, self._packets = sample_rate, packets
@@ -90,7 +87,8 @@ class receiver(StreamingBlock[Receiver]):
             else f"{self.cfo():+.5f}"
         )
         return (
-            f"locked, SINR {self.sinr_db():.0f} dB, offset {offset}, clock {self.clock_ppm():+.0f} ppm, "
+            f"locked, SINR {self.sinr_db():.0f} dB, offset {offset}, "
+            f"clock {self.clock_ppm():+.0f} ppm, "
             f"{self.real_time_factor():.1f} x real time, {self.shed_windows()} windows shed"
         )
 
@@ -108,7 +106,7 @@ class receiver(StreamingBlock[Receiver]):
         self._latest: Reception | None = None
         self._next_start: int | None = None
         self._was_locked = False
-        self._written = dict.fromkeys(("soi", "symbols", "llr", "bits"), 0)
+        self._written = dict.fromkeys(OUTPUTS, 0)
         self._waiting: deque[Any] = deque(maxlen=MAX_WAITING_TAGS)
         self._clock: Any = None  # the latest rx_time tag that has been passed
 

@@ -14,18 +14,16 @@ from rfsep.recordings import Recording
 from rfsep.separators import Chunk, Separator, Stream
 from rfsep.waveforms import FRAME, Waveform
 
-from .block import chosen
 from .streaming import PATIENCE_S, StreamingBlock
 
 
 class separator(StreamingBlock[Stream]):
     """A mixture in; the SOI estimate out, sample for sample, with its tags.
 
-    Further outputs follow in this order, each if asked for: `llr` (positive for 1), `bits`, and
-    `interference` (the input less the estimate). Windows of `window` samples overlap or, with
-    `frames`, stand alone. With `live`, windows that the separator has no time for become zeros,
-    tagged `shed` with their length. With `check_sync`, an SOI that is not synchronised and at its
-    nominal power is an error.
+    The optional outputs are bits, LLRs (positive for 1), and the interference (the input less the
+    estimate). Windows of `window` samples overlap or, with `frames`, stand alone. With `live`,
+    windows that the separator has no time for become zeros, tagged `shed` with their length. With
+    `check_sync`, an SOI that is not synchronised and at its nominal power is an error.
     """
 
     def __init__(
@@ -33,9 +31,6 @@ class separator(StreamingBlock[Stream]):
         method: str | Path | Separator = "general",
         soi: str | Waveform | Recording = "qpsk",
         *,
-        llr: bool = False,
-        bits: bool = False,
-        interference: bool = False,
         frames: bool = False,
         window: int = FRAME,
         device: str = "auto",
@@ -44,12 +39,11 @@ class separator(StreamingBlock[Stream]):
         live: bool = False,
         check_sync: bool = True,
     ) -> None:
-        outputs = chosen(soi=True, llr=llr, bits=bits, interference=interference)
+        outputs = ["soi", "bits", "llr", "interference"]
         make_stream = partial(
             Stream,
             window=window,
             frames=frames,
-            llr=llr or bits,
             live=live,
             batch=batch,
             threads=threads,
@@ -68,6 +62,7 @@ class separator(StreamingBlock[Stream]):
         if waveform := self._separator.waveform:
             self._forward(tags, "llr", waveform.period, waveform.bits_per_period)
             self._forward(tags, "bits", waveform.period, waveform.bits_per_period)
+        self._engine.llr = self._wants("bits")
         self._feed(items)
 
     def _poll(self, idle: bool) -> None:
@@ -87,7 +82,7 @@ class separator(StreamingBlock[Stream]):
         waveform = self._separator.waveform
         for output in ("soi", "interference"):
             self._tag(output, chunk.start, "shed", pmt.from_long(len(chunk.estimate)))
-        for output in ("llr", "bits") if waveform else ():
-            self._tag(
-                output, waveform.bit_count(chunk.start), "shed", pmt.from_long(len(chunk.llr))
-            )
+        if waveform:
+            start, length = waveform.bit_count(chunk.start), pmt.from_long(len(chunk.llr))
+            for output in ("llr", "bits"):
+                self._tag(output, start, "shed", length)

@@ -9,7 +9,7 @@ import pmt
 from rfsep.arrays import Array, Bits, Samples
 from rfsep.errors import check_choice, check_range
 from rfsep.waveforms import FRAME, Waveform, get_waveform
-from rfsep.waveforms.packets import Packetiser
+from rfsep.waveforms.packets import Packetiser, payload_of
 from rfsep.waveforms.streams import Modulator, check_frame
 
 from .block import BUFFER, Block
@@ -70,17 +70,12 @@ class soi_source(Block):
         self._push(bits, ())
 
     def _push(self, items: Array, tags: Sequence[Any]) -> None:
-        waveform, bits = self._waveform, items & 1
+        waveform, bits = self._waveform, items & np.uint8(1)
+        self._forward(tags, "bits")
         for tag in tags:
             at = self._packetiser.position(tag.offset) if self._packetiser else tag.offset
-            self._tag("bits", at, tag.key, tag.value, tag.srcid)
-            self._tag(
-                "soi",
-                at // waveform.bits_per_period * waveform.period,
-                tag.key,
-                tag.value,
-                tag.srcid,
-            )
+            at = at // waveform.bits_per_period * waveform.period
+            self._tag("soi", at, tag.key, tag.value, tag.srcid)
         self._send(self._modulator.push(self._packetiser.push(bits) if self._packetiser else bits))
 
     def _finish(self) -> None:
@@ -92,12 +87,14 @@ class soi_source(Block):
         waveform, frame = self._waveform, self._frame_length
         for samples, bits in pieces:
             count = min(len(samples), self._length - self._sent) if self._length else len(samples)
+            first = waveform.bit_count(self._sent)
+            bits = bits[: waveform.bit_count(count)]
             for number in range(-(-self._sent // frame), -(-(self._sent + count) // frame)):
                 self._tag("soi", number * frame, "frame", pmt.from_long(number))
-                self._tag(
-                    "bits", waveform.bit_count(number * frame), "frame", pmt.from_long(number)
-                )
+                if not self._packets:
+                    at = waveform.bit_count(number * frame)
+                    self._tag("bits", at, "frame", pmt.from_long(number))
             self._emit("soi", samples[:count])
-            self._emit("bits", bits[: waveform.bit_count(count)])
+            self._emit("bits", payload_of(bits, first) if self._packets else bits)
             self._sent += count
         self._ended |= 0 < self._length == self._sent

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -9,9 +10,9 @@ import numpy as np
 import pmt
 from gnuradio import gr
 
+from rfsep.receiver import Receiver
 from rfsep.recordings import Recording
 from rfsep.separators import Separator, Stream, open_separator
-from rfsep.receiver import Receiver
 from rfsep.waveforms import Waveform
 
 from .block import Block
@@ -33,14 +34,17 @@ class StreamingBlock(Block, Generic[Engine]):
         outputs: list[str],
         make_engine: Callable[[Separator], Engine],
     ) -> None:
-        self._open = lambda method: open_separator(method, soi, device)
-        self._separator, self._make_engine = self._open(method), make_engine
+        self._open = partial(open_separator, soi=soi, device=device)
+        self._separator = self._open(method)
+        self._make_engine: Callable[[Separator], Engine] = make_engine
         self._engine: Engine = make_engine(self._separator)
+        outputs = outputs if self._separator.waveform else outputs[:1]  # a recording has no bits
         super().__init__(np.complex64, outputs, lookahead=4 * self._engine.hop * self._engine.batch)
         self._began = self._reported = 0.0
         self._listen("method", self.set_method)
         self.message_port_register_out(pmt.intern("status"))
-        gr.logger(self.alias()).info(f"{method} runs on {self.provider()}")
+        if method is not self._separator:
+            gr.logger(self.alias()).info(f"{method} runs on {self.provider()}")
 
     def set_method(self, method: str | Path | Separator) -> None:
         """Switch at the next window. A method that cannot be used raises, and changes nothing."""

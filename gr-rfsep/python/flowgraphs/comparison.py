@@ -12,7 +12,7 @@ from rfsep.recordings import Recording
 from rfsep.separators import Separator
 from rfsep.waveforms import FRAME, Waveform
 
-from ..block import BUFFER
+from ..block import buffered
 
 
 @dataclass
@@ -47,8 +47,7 @@ class Comparison(gr.top_block):  # type: ignore[misc]
             source = rfsep.interference_source(soi, 0, frames=True, seed=seed + 1)
             truth = blocks.head(gr.sizeof_gr_complex, count * FRAME)
             self.connect(source, truth)
-        mixture = blocks.add_cc()
-        mixture.set_min_output_buffer(BUFFER)
+        mixture = buffered(blocks.add_cc())
         self.connect(truth, (mixture, 0))
         self.connect(
             rfsep.interference_source(interference, sinr_db, frames=frames, seed=seed, shift=shift),
@@ -59,9 +58,7 @@ class Comparison(gr.top_block):  # type: ignore[misc]
 
         self._branches = {}
         for name, method in separators.items():
-            separator = rfsep.separator(
-                method, soi, bits=bool(self._bits), frames=frames, check_sync=False
-            )
+            separator = rfsep.separator(method, soi, frames=frames, check_sync=False)
             mse = rfsep.mse_sink(FRAME)
             branch = _Branch(separator, mse, blocks.vector_sink_f(), blocks.vector_sink_f())
             self.connect(mixture, separator, mse, branch.mse_by_frame)

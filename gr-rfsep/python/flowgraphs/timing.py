@@ -9,13 +9,7 @@ from gnuradio import blocks, gr
 
 from rfsep.arrays import Samples
 
-from ..block import BUFFER
-
-
-def buffered(block: Any) -> Any:
-    """A stock block, with buffers as large as ours set for themselves."""
-    block.set_min_output_buffer(BUFFER)
-    return block
+from ..block import buffered
 
 
 def timed(graph: Any, count: int) -> float:

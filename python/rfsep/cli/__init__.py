@@ -53,7 +53,8 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 def main(argv: Sequence[str] | None = None) -> int:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("rfsep").setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
+    for stop in (signal.SIGINT, signal.SIGTERM):  # either one cleans up and saves a checkpoint
+        signal.signal(stop, signal.default_int_handler)
     try:
         arguments = _parse(list(sys.argv[1:] if argv is None else argv))
         return int(arguments.run(arguments) or 0)

@@ -8,10 +8,10 @@ import importlib.util
 import json
 import logging
 import platform
-import statistics
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from statistics import median
 
 from rfsep.arrays import decibels, power
 from rfsep.cli import options
@@ -80,14 +80,15 @@ def _time(method: str, waveform: Waveform, device: str, seconds: float) -> Row:
             _stream_rate(separator, waveform, int(max(2 * seconds * bare[-1], 4 * FRAME)))
         )
         alone.append(timing.bare_rate(separator, waveform, seconds / 4, threads=1))
-    row = Row(method, waveform.name, *map(statistics.median, (streamed, bare, alone)))
+    row = Row(method, waveform.name, median(streamed), median(bare), median(alone))
     if separator.device != "cpu":
         samples = timing.mixture(waveform)[: 4 * FRAME]
         ours, cpu = (
             separate(one, samples)[0]
             for one in (separator, open_separator(method, waveform, "cpu"))
         )
-        row.note = f"{separator.device}, {decibels(power(ours - cpu) / power(cpu)):.0f} dB from the CPU's output"
+        difference_db = decibels(power(ours - cpu) / power(cpu))
+        row.note = f"{separator.device}, {difference_db:.0f} dB from the CPU's output"
     if getattr(separator, "info", None) and _installed("torch"):
         from rfsep.networks.baselines import flops_per_sample
         from rfsep.networks.model import load_model
@@ -136,17 +137,11 @@ def _table(rows: list[Row], baseline: float | None, peak: float | None) -> str:
     return table(lines)
 
 
-def _advice(rows: list[Row], rate: float | None) -> list[str]:
-    shipped = [row for row in rows if row.method in NAMES[:2]]
-    if rate is None:
-        return [
-            f"{r.method} for {r.soi} keeps up with a radio to about {r.rate / HEADROOM / 1e6:.2g} MS/s."
-            for r in shipped
-        ]
-    return [
-        f"{row.method} for {row.soi} {'keeps' if row.rate > HEADROOM * rate else 'does not keep'} up with {rate / 1e6:g} MS/s."
-        for row in shipped
-    ]
+def _advice(row: Row, wanted: float | None) -> str:
+    name, most = f"{row.method} for {row.soi}", row.rate / HEADROOM
+    if wanted is None:
+        return f"{name} keeps up with a radio to about {most / 1e6:.2g} MS/s."
+    return f"{name} {'keeps' if most > wanted else 'does not keep'} up with {wanted / 1e6:g} MS/s."
 
 
 def run(arguments: Namespace) -> None:
@@ -165,10 +160,11 @@ def run(arguments: Namespace) -> None:
         rows, baseline = rows + paper, paper[0].rate
     through = "a flowgraph" if _installed("gnuradio.rfsep") else "the library"
     machine = f"{core_count()} {platform.machine()} cores"
+    machine += f" with a peak of {peak / 1e9:.0f} GFLOP/s" if peak else ""
+    advice = [_advice(row, arguments.rate) for row in rows if row.method in NAMES]
     print(
-        f"\nThrough {through}, on {machine}{f' with a peak of {peak / 1e9:.0f} GFLOP/s' if peak else ''}\n"
+        f"\nThrough {through}, on {machine}\n", _table(rows, baseline, peak), "", *advice, sep="\n"
     )
-    print(_table(rows, baseline, peak), "", *_advice(rows, arguments.rate), sep="\n")
     results = {"format_version": 1, "machine": machine, "through": through, "peak_flops": peak}
     write_text(
         arguments.out,

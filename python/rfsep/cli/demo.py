@@ -41,9 +41,7 @@ def run(arguments: Namespace) -> None:
         settings, waveform.bit_count(FRAME), "", "", {}, [], {sinr_db: graph.counts()}
     )
 
-    print(
-        f"{waveform.name} under {interference.name} at {sinr_db:g} dB SINR, {FRAMES * FRAME:,} samples\n"
-    )
+    print(f"{waveform.name} under {interference.name} at {sinr_db:g} dB SINR\n")
     rows = [["method", "BER", "errors", "MSE dB", "MS/s"]]
     for point in summarise(results).points:
         name = "matched filter" if point.method == "none" else point.method

@@ -26,11 +26,11 @@ def gnu_radio() -> str:
         version = _python("from gnuradio import gr; print(gr.version())")
     except RfsepError as error:
         if "numpy" in str(error).lower() or "_ARRAY_API" in str(error):
-            fix = "GNU Radio was built for another NumPy: pip install 'numpy<2' (Debian 12, Ubuntu 24.04)"
+            fix = "GNU Radio was built for another NumPy: on Debian 12, pip install 'numpy<2'"
         else:
             fix = (
-                f"{sys.executable} cannot import it. Install GNU Radio 3.10, and make the venv with "
-                "/usr/bin/python3 -m venv --system-site-packages. Training and array work do without"
+                f"{sys.executable} cannot import it, which only flowgraphs need. Install GNU Radio "
+                "3.10, and make the venv with /usr/bin/python3 -m venv --system-site-packages"
             )
         raise RfsepError(fix) from error
     if not version.lstrip("v").startswith("3.10"):
@@ -44,7 +44,7 @@ def blocks() -> str:
     except RfsepError as error:
         cause, fix = str(error).splitlines()[-1], "install gr-rfsep again, once GNU Radio works"
         if "unknown base type" in cause:
-            fix = "built with another pybind11 than GNU Radio's: pip uninstall pybind11, then reinstall"
+            fix = "that is not GNU Radio's pybind11; pip uninstall pybind11, then reinstall"
         raise RfsepError(f"{cause}: {fix}") from error
 
 

@@ -18,7 +18,7 @@ from rfsep.recordings import open_recording
 from rfsep.recordings.stacks import load_npy
 from rfsep.separators import Stream
 from rfsep.separators.base import Passthrough
-from rfsep.waveforms import get_waveform
+from rfsep.waveforms import FRAME, get_waveform
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -53,10 +53,8 @@ def run(arguments: Namespace) -> None:
 
     # Columns: squared error, samples, bit errors, bits.
     totals = np.zeros((len(sinrs), 4))
-    layout = {"window": truth.parts[0].length} if truth.is_stack else {}
-    streams = [
-        Stream(Passthrough(waveform), **layout, frames=truth.is_stack, llr=True) for _ in "et"
-    ]
+    window = truth.parts[0].length if truth.is_stack else FRAME
+    streams = [Stream(Passthrough(waveform), window, frames=truth.is_stack, llr=True) for _ in "et"]
     for ours, true in zip(
         *(s.run(r.chunks()) for s, r in zip(streams, (estimate, truth), strict=True)), strict=True
     ):
@@ -88,6 +86,5 @@ def run(arguments: Namespace) -> None:
     ]
     print(table([["SINR dB", "MSE dB", "BER", "errors", "bits"], *rows]))
     if truth.is_stack:
-        print(
-            f"\n{score_table({arguments.estimate.name: scores_of(sinrs, mse.tolist(), ber.tolist())})}"
-        )
+        scores = scores_of(arguments.sinr, mse.tolist(), ber.tolist())
+        print(f"\n{score_table({arguments.estimate.name: scores})}")

@@ -54,4 +54,4 @@ def record(signal: Array, radio: Generator, data: Generator) -> Array:
         edge, flank = radio.uniform(0.12, 0.5), log_uniform(radio, 0.004, 0.08)
         signal = filtered(signal, lambda f: special.erfc((abs(f) - edge) / flank) / 2)
         signal = signal + gain(radio.uniform(-95, -50)) * white_noise(data, count)
-    return signal
+    return np.asarray(signal)

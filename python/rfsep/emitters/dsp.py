@@ -1,5 +1,6 @@
 """Small parts that the emitters share. Frequencies are in cycles a sample."""
 
+import math
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -23,7 +24,7 @@ def gain(level_db: float) -> float:
 
 
 def normalised(x: Array) -> Array:
-    return x / max(power(x), 1e-20) ** 0.5  # type: ignore[no-any-return]
+    return x / math.sqrt(max(power(x), 1e-20))
 
 
 def white_noise(rng: Generator, count: int) -> Samples:

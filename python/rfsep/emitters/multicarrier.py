@@ -16,7 +16,7 @@ def _transmit(grid: Array, size: int, prefix: int) -> Array:
     spectrum = np.zeros((len(grid), size), np.complex64)
     spectrum[:, np.arange(grid.shape[1]) - grid.shape[1] // 2] = grid
     symbols = fft.ifft(spectrum)
-    return np.concatenate([symbols[:, size - prefix :], symbols], 1).ravel()
+    return np.ravel(np.concatenate([symbols[:, size - prefix :], symbols], 1))
 
 
 def _piece(data: Generator, samples: Array, count: int) -> Array:

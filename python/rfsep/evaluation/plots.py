@@ -92,7 +92,7 @@ def quality_against_speed(summary: Summary) -> Figure:
     figure.subplots_adjust(0.08, 0.17, 0.98, 0.96)
     for index, method in enumerate(summary.methods):
         place = np.log10(method.megasamples_per_second), method.scores.mse_db
-        axes.plot(*place, **_style(index) | {"markersize": 8})
+        axes.plot(*place, **_style(index))
         axes.annotate(_short(method.method), place, (8, 3), textcoords="offset points")
     axes.set(xlabel="speed (MS/s)", ylabel="MSE score (dB)")
     axes.xaxis.set_major_formatter(lambda exponent, _: f"{float(f'{10**exponent:.2g}'):g}")
@@ -141,7 +141,7 @@ def before_and_after(snapshot: Snapshot) -> Figure:
         if waveform:
             symbols = waveform.matched_filter(signals[name])
             symbols = symbols[:: len(symbols) // 2560 | 1]
-            reach = max(1.4, np.percentile(abs(symbols), 98))
+            reach = max(1.4, float(np.percentile(abs(symbols), 98)))
             column[2].plot(
                 symbols.real,
                 symbols.imag,

@@ -110,7 +110,7 @@ class MulticarrierPass(nn.Module):
             confidence = self.confidence((soft * soft).reshape(-1, self.bits))
             seen = stretched(to_image(confidence.reshape(batch, -1, channels)), self.steps)
             seen = seen + self.levels(to_image(residual.levels))
-            if self.stem:
+            if self.stem and views is not None:
                 seen = seen + self.stem(to_image(views))
             hidden = self.body(seen if hidden is None else hidden + seen)
             weights = LLR_UNIT * self.weights(hidden).float()
@@ -159,7 +159,7 @@ class FoldedNetwork(nn.Module):
         single = waveform.carriers == 1
         if SUMMARY_SPAN % fold or (fold % waveform.period if single else waveform.period % fold):
             raise RfsepError(
-                f"fold must divide {SUMMARY_SPAN} and fit {waveform.name}'s period of {waveform.period}"
+                f"fold must divide {SUMMARY_SPAN} and fit the period, {waveform.period}"
             )
         if not single and waveform.bits_per_symbol > 2:
             raise RfsepError("with several carriers, the folded network handles QPSK only")

@@ -105,7 +105,7 @@ def _multicarrier(exposed: Samples, waveform: Waveform) -> Iterator[Guess]:
     products = exposed[size:] * exposed[:-size].conj()
     products = products / (smooth(abs(exposed) ** 2, period)[size:] + 1e-30)
     folded = products[: len(products) // period * period].reshape(-1, period).sum(0)
-    prefix = sum(np.roll(folded - folded.mean(), -shift) for shift in range(period - size))
+    prefix = np.sum([np.roll(folded - folded.mean(), -i) for i in range(period - size)], 0)
     significance = abs(prefix) ** 2 / (
         power(products) * len(products) * (1 - size / period) + 1e-30
     )
@@ -135,13 +135,17 @@ def _refine(exposed: Samples, waveform: Waveform, start: int, cfo: float) -> Gue
     likely = abs(offsets) < 6e-4
     delays = np.arange(-size / 8, size / 8, 1 / 16)
     by_delay = np.exp(8j * np.pi * np.outer(carriers, delays)).astype(np.complex64)
-    best = (-1.0, 0.0, 0.0, 0.0)
-    for clock_error in CLOCK_ERRORS:
-        drift = np.exp((8j * np.pi * clock_error * np.outer(time, carriers)).astype(np.complex64))
-        lines = abs(fft.fft(terms * drift, 4 * count, 0)[likely] @ by_delay)
-        row, column = np.unravel_index(lines.argmax(), lines.shape)
-        best = max(best, (float(lines.max()), clock_error, offsets[likely][row], delays[column]))
-    peak, clock_error, offset, delay = best
+    peak = -1.0
+    for trial in CLOCK_ERRORS:
+        drift = np.exp((8j * np.pi * trial * np.outer(time, carriers)).astype(np.complex64))
+        lines = fft.fft(terms * drift, 4 * count, 0)[likely]
+        heights = abs(lines @ by_delay).max(1)
+        if heights.max() > peak:
+            peak, clock_error = float(heights.max()), trial
+            offset, line = offsets[likely][heights.argmax()], lines[heights.argmax()]
+    # By phase alone: the carriers that an echo strengthens would vote for a delay of their own.
+    line = line / (abs(line) + 2 * np.linalg.norm(terms, axis=0) + 1e-30)
+    delay = delays[abs(line @ by_delay).argmax()]
     turn = np.exp(
         8j * np.pi * (offset * time[:, None] - np.outer(delay + clock_error * time, carriers))
     )

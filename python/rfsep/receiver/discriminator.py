@@ -19,20 +19,22 @@ NEIGHBOURS = (-2, -1, 1, 2)
 class Reading(NamedTuple):
     """The arrays have one value for each knot."""
 
-    gain: Array
-    """Complex: what the SOI has been left multiplied by."""
+    level: Array
+    """The SOI's amplitude, which should be 1."""
+    phase: Array
     phase_information: Array
-    """The inverse of the variance of that gain's angle."""
+    """The inverse of its variance."""
     delay: Array
     delay_information: Array
     confidence: Array
     """The mean power of the soft symbols, from 0 to 1."""
     agreement: Array
     """How far the symbols gather on the diagonals, in standard deviations above chance."""
+    misplaced: Array
+    """How much better another place suits the cyclic prefix, in standard deviations."""
     residual_power: float
     dc: complex
     """What is left of the DC offset, in raw units."""
-    prefix_is_wrong: bool
     symbols: tuple[Array, Array, Array]
     """Soft symbols, their errors, and the errors' weights."""
 
@@ -53,14 +55,19 @@ class Discriminator:
             else np.empty(0)
         )
 
-    def read(self, window: Samples, estimate: Samples, llr: Floats, rotation: Samples) -> Reading:
-        """All hold whole knots."""
+    def read(
+        self, window: Samples, estimate: Samples | None, llr: Floats, rotation: Samples
+    ) -> Reading:
+        """All hold whole knots. `estimate` is the remodulated LLRs, if those are at hand."""
         knots = len(window) // KNOT
         soft = as_complex(self._stage.soft_symbols(llr[None]))[0]
+        if estimate is None:
+            estimate = as_complex(self._stage.remodulate(llr[None]))[0]
         residual = window - estimate
         errors, variance, cleanest = self._errors(residual)
         certainty = soft.real**2 + soft.imag**2
-        weight = 1 / (variance + (np.float32(1.02) - certainty))
+        doubt = 1 - certainty
+        weight = 1 / (variance + doubt + np.float32(0.02))
 
         def total(values: Array) -> Array:
             return np.asarray(values.reshape(knots, -1).sum(1))
@@ -73,17 +80,28 @@ class Discriminator:
         squared *= np.sqrt(weight) / (abs(squared) + np.float32(0.5))
         fourth = squared * squared
         information = total(weight * certainty) + 1e-9
+        # Doubtful decisions follow the error and hide part of it (Louis's identity): twice as much
+        # in the envelope, which shows one real dimension of the two.
+        hidden = total((weight * certainty) * (weight * doubt)) / information
+        shown = np.maximum(1 - hidden * (1 if cleanest is residual else 2), 0.3)
+        gain = (information + total(weighted * soft.conj())) / total(weight)
+        # A carrier passes every other test, but each of its symbols follows from the last.
+        repetition = abs(total(soft * np.roll(soft, self._waveform.carriers).conj()))
+        confidence = total(certainty)
         return Reading(
-            gain=(information + total(weighted * soft.conj())) / total(weight),
-            phase_information=information,
-            delay=total((weighted * slope.conj()).real) / sensitivity,
-            delay_information=sensitivity,
-            confidence=total(certainty) * (knots / len(soft)),
+            level=abs(gain),
+            phase=np.angle(gain) / shown,
+            phase_information=information * shown,
+            delay=total((weighted * slope.conj()).real) / (sensitivity * shown),
+            delay_information=sensitivity * shown,
+            confidence=confidence * (repetition < 0.5 * confidence) * (knots / len(soft)),
             agreement=-total(fourth.real)
             / np.sqrt(total(fourth.real**2 + fourth.imag**2) / 2 + 1e-20),
             residual_power=power(residual),
             dc=complex(np.vdot(rotation, cleanest) / np.vdot(rotation, rotation)),
-            prefix_is_wrong=self._prefix_is_wrong(cleanest, estimate),
+            misplaced=self._misplaced(
+                window if cleanest is residual else estimate + cleanest, knots
+            ),
             symbols=(soft, errors, weight),
         )
 
@@ -123,14 +141,18 @@ class Discriminator:
         taps = np.insert(self._slopes, len(NEIGHBOURS) // 2, 0).astype(np.float32)
         return np.convolve(soft, taps, "same")
 
-    def _prefix_is_wrong(self, residual: Samples, estimate: Samples) -> bool:
-        """OFDM read a prefix's length early is still good QPSK, but its prefix is not there."""
+    def _misplaced(self, signal: Samples, knots: int) -> Array:
+        """OFDM read a quarter of an FFT out is still fair QPSK, but its prefix has moved."""
         waveform = self._waveform
-        unused = int(np.count_nonzero(waveform.filters[0] == 0)) if waveform.carriers > 1 else 0
-        if not unused:
-            return False
-        left, made = (x.reshape(-1, waveform.period)[:, :unused] for x in (residual, estimate))
-        weight = 1 / (np.mean(abs(left) ** 2, 1) + 1)
-        shortfall = -weight * np.sum((left * made.conj()).real, 1)
-        expected = weight @ np.sum(abs(made) ** 2, 1)
-        return bool(shortfall.sum() > max(0.35 * expected, 4 * np.linalg.norm(shortfall)))
+        if waveform.carriers == 1:
+            return np.full(knots, -np.inf)
+        size = int(np.count_nonzero(waveform.filters[0]))
+        prefix = waveform.period - size
+        pairs = interleaved(signal)
+        later = NUMPY.pad(pairs[2 * size :], 0, 2 * size)
+        slots = np.einsum("ij,ij->i", pairs.reshape(-1, 2 * prefix), later.reshape(-1, 2 * prefix))
+        # Bounded, so that a burst of interference cannot outvote the rest.
+        slots = np.clip(slots / prefix, -1.5, 1.5).reshape(knots, -1, waveform.period // prefix)
+        lead = slots[:, :, 1:] - slots[:, :, :1]
+        lead = lead[:, :, lead.sum((0, 1)).argmax()]
+        return np.asarray(lead.sum(1) / (np.linalg.norm(lead, axis=1) + 1e-9))

@@ -55,7 +55,7 @@ def _weighted(samples: Samples, waveform: Waveform) -> Samples:
 
 def _from_envelope(samples: Samples, waveform: Waveform) -> Samples:
     """The signal in the SOI's band that best explains the envelope, by a few gradient steps."""
-    estimate = 2 * off_envelope(samples)
+    estimate: Samples = np.float32(2) * off_envelope(samples)
     if waveform.carriers > 1:  # it fills the band, so there is nothing more to go on
         return estimate
     shape = spectrum_shape(waveform, len(samples))

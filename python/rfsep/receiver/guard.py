@@ -33,7 +33,11 @@ class SyncGuard:
         self._due = self._seen + min(8 * self._seen, LONGEST_PAUSE)
         samples = chunk.mixture[: min(SPAN, len(chunk.mixture) // 1280 * 1280)]
         guesses = acquire(samples, waveform)
-        faults = [_faults(guess, waveform, len(samples)) for guess in guesses]
+        faults = [
+            _faults(guess, waveform, len(samples))
+            for guess in guesses
+            if guess.strength > guesses[0].strength / 2
+        ]
         if guesses and all(faults) and guesses[0].strength > CERTAIN and guesses[0].steady:
             raise RfsepError(
                 f"the SOI is not synchronised and at its nominal power ({', '.join(faults[0])}): "

@@ -12,7 +12,7 @@ from rfsep.receiver.discriminator import KNOT, Reading
 from rfsep.receiver.track import UNIT, Track
 from rfsep.waveforms import Waveform
 
-PHASE_WANDERS = (1e-4, 1e-2, 0.3, 5.0)  # square radians: from a crystal to a poor synthesiser
+PHASE_WANDERS = (1e-3, 2e-2, 0.3, 5.0)  # square radians: from a crystal to a poor synthesiser
 COARSE_SYMBOL = 16  # samples; symbols this long need timing only to the nearest sample
 
 
@@ -27,17 +27,20 @@ class Attempt:
 
     @property
     def times(self) -> Array:
-        return self.correction.start + KNOT * (np.arange(len(self.reading.gain)) + 0.5)
+        return self.correction.start + KNOT * (np.arange(len(self.reading.level)) + 0.5)
 
     @property
     def usable(self) -> Array:
         """The knots whose decisions are good enough to steer by."""
-        return np.asarray((self.reading.confidence > 0.3) & (self.reading.agreement > -1))
+        reading = self.reading
+        return np.asarray(
+            (reading.confidence > 0.3) & (reading.agreement > -1) & (reading.misplaced < 2.5)
+        )
 
     @property
     def good(self) -> Array:
         """The knots that show the SOI, in step."""
-        reading, level = self.reading, abs(self.reading.gain)
+        reading, level = self.reading, self.reading.level
         return np.asarray(self.usable & (reading.agreement > 1.5) & (level > 0.65) & (level < 1.5))
 
     @property
@@ -48,7 +51,10 @@ class Attempt:
 
     @property
     def locked(self) -> bool:
-        return bool(self.good.any()) and self.evidence > 5 and not self.reading.prefix_is_wrong
+        misplaced = self.reading.misplaced[self.good]
+        return bool(
+            len(misplaced) and self.evidence > 5 and misplaced.sum() < 3 * len(misplaced) ** 0.5
+        )
 
     @property
     def doubt(self) -> float:
@@ -61,6 +67,7 @@ class Lock:
     def __init__(self, waveform: Waveform, guess: Guess, at: float, delay: float) -> None:
         """`guess` holds at time `at`, when the raw stream is `delay` samples ahead of that."""
         self._symbol = waveform.period / waveform.carriers
+        self._delay_tolerance = 1.1 if self._symbol >= COARSE_SYMBOL else 0.035 * self._symbol
         self.phase = Track(at, guess.phase, 2 * np.pi * guess.cfo, (2.0, 0.1), PHASE_WANDERS)
         self.delay = Track(at, delay, guess.clock_error, (0.6, 1e-3), (1e-4,))
         self.gain, self.dc = guess.gain, guess.dc
@@ -85,8 +92,8 @@ class Lock:
         """How far a correction is from what is now believed: 1 is as much as models allow for."""
         now = self.plan(correction.start, correction.length)
         return max(
-            float(abs(now.phases - correction.phases).max()) / np.radians(9),
-            float(abs(now.delays - correction.delays).max()) / (0.07 * self._symbol),
+            float(abs(now.phases - correction.phases).max()) / np.radians(7),
+            float(abs(now.delays - correction.delays).max()) / self._delay_tolerance,
             abs(20 * np.log10(now.gain / correction.gain)) / 1.2,
         )
 
@@ -95,23 +102,23 @@ class Lock:
         reading, correction, times = attempt.reading, attempt.correction, attempt.times[knots]
         if not len(times):
             return
-        # An error that grows past 45 degrees comes back as a small one of the other sign.
-        turn = np.unwrap(np.angle(reading.gain[knots]), period=np.pi / 2)
-        turn -= np.pi / 2 * np.rint(np.median(turn[:3]) / (np.pi / 2))
-        information = reading.phase_information[knots]
-        self.phase.update(
-            correction.start, times, correction.phase_at(times) + turn, 1 / information + 1e-4
-        )
+        # A large error reads too small, so it is also given a large variance.
+        turn, information = reading.phase[knots], reading.phase_information[knots]
+        variance = 1 / information + (0.4 * turn) ** 2 + 1e-4
+        self.phase.update(correction.start, times, correction.phase_at(times) + turn, variance)
 
         # Timing moves slowly, and needs a longer memory: four knots make one measurement.
         weights = reading.delay_information[knots]
         groups = np.arange(0, len(times), 4)
         total = np.add.reduceat(weights, groups)
-        delays = correction.delay_at(times) + reading.delay[knots]
-        when, delay = (np.add.reduceat(weights * one, groups) / total for one in (times, delays))
-        self.delay.update(correction.start, when, delay, 1 / total + (0.005 * self._symbol) ** 2)
+        when, applied, error = (
+            np.add.reduceat(weights * one, groups) / total
+            for one in (times, correction.delay_at(times), reading.delay[knots])
+        )
+        variance = 1 / total + (0.3 * error) ** 2 + (0.004 * self._symbol) ** 2
+        self.delay.update(correction.start, when, applied + error, variance)
 
-        level = float(np.average(abs(reading.gain[knots]), weights=information))
+        level = float(np.average(reading.level[knots], weights=information))
         trust = information.sum() / (information.sum() + 300)
         self.gain *= float(np.clip(correction.gain * level / self.gain, 0.3, 3)) ** trust
         self._updates += 1

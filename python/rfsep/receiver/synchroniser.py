@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 COAST = 8 * SPAN  # samples for which a lost lock is still worth trying
 GAIN_LADDER = (1.1, 1.8, 0.7)  # around acquisition's estimate, which interference pulls down
 GUESSES = 3
+ACQUIRED = 7.5  # standard deviations; the best of all that was searched reaches 5 by chance
 MAX_DEPTH = 4  # windows in flight; each is planned from that much further back
 
 
@@ -142,7 +143,8 @@ class Synchroniser:
         window *= rotation
         (estimate,), (llr,) = separate_rows(self.separator, window[None], want_llr=True)
         estimate, llr = estimate[: len(window)], llr[: self._waveform.bit_count(len(window))]
-        reading = self._discriminator.read(window, estimate, llr, rotation)
+        remodulated = estimate if self.separator.remodulates else None
+        reading = self._discriminator.read(window, remodulated, llr, rotation)
         with self._timing:
             self.seconds += clock() - began
         return Attempt(correction, estimate, llr, reading)
@@ -192,7 +194,7 @@ class Synchroniser:
         return start + self.window - self._context
 
     def _try_equaliser(self, lock: Lock, attempt: Attempt) -> Attempt:
-        """Equalising the SOI gives the interferer echoes, so it stays only if the separator gains."""
+        """Equalising the SOI gives the interferer echoes, so it has to prove its worth."""
         self._windows += 1
         if self._windows % self._echo_pause or attempt.doubt < 1e-4:
             return attempt
@@ -216,7 +218,7 @@ class Synchroniser:
             attempt = self._redo(lock.plan(start, self.window))
             if attempt.evidence > 2.5 and attempt.usable.any():
                 attempt = self._settle(lock, attempt, tries=5)
-            if attempt.locked:
+            if attempt.locked and attempt.evidence > ACQUIRED:
                 self._lock, self.locked, self._windows, self._echo_pause = lock, True, 0, 1
                 first = attempt.correction.start + KNOT * int(attempt.good.argmax())
                 return self._release(attempt, max(first, self.done), acquired=True)

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ _NAMES = {
 EXTENSIONS = {f".{name}": kind for kind, names in _NAMES.items() for name in names.split()}
 
 
-def file_part(path: Path, offset: int, size: int, component: np.dtype) -> Part:
+def file_part(path: Path, offset: int, size: int, component: np.dtype[Any]) -> Part:
     """`size` bytes from `offset`. Integers are scaled to [-1, 1), as SigMF's own reader does."""
     sample_size = 2 * component.itemsize
     if size < 0 or offset < 0 or offset + size > path.stat().st_size:

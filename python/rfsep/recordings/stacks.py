@@ -12,7 +12,7 @@ from rfsep.recordings.recording import Part, Recording
 MAX_ROWS = 1_000_000
 
 
-def load_npy(path: Path) -> np.memmap:
+def load_npy(path: Path) -> Any:
     """Mapped, not read, and never unpickled."""
     try:
         return np.lib.format.open_memmap(path, "r")

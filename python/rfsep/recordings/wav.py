@@ -35,7 +35,8 @@ def _part(path: Path, offset: int, size: int, encoding: tuple[int, int]) -> Part
 
 
 def read_wav(path: Path) -> Recording:
-    parts, encoding, rate, frequency, long_size = [], (0, 0), None, None, 0
+    parts: list[Part] = []
+    encoding, rate, frequency, long_size = (0, 0), None, None, 0
     offset, end = 12, path.stat().st_size
     with path.open("rb") as file:
         while offset + 8 <= end:

@@ -35,6 +35,8 @@ class Separator(ABC):
     """The only window length that the separator takes, if it is that strict."""
     thread_safe: bool = False
     """Whether `separate` may run on several threads at once."""
+    remodulates: bool = False
+    """Whether the estimate is just the soft symbols of its LLRs, modulated."""
     device: str = "cpu"
     batch: int = 1
     """Windows to a call, unless the user chooses."""

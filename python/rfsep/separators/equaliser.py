@@ -40,7 +40,7 @@ class Equaliser:
         self._dft = constant(real_matrix(dft)[:, np.r_[0 : 2 * bins : 2, 1 : 2 * bins : 2]])
         self._soi_spectrum = constant(np.sum(abs(responses) ** 2, axis=0))
         self._pulse_spectrum = constant(abs(pulse[:, None]) ** 2)
-        neighbours = sum(np.roll(np.eye(bins), shift, 0) for shift in (-1, 0, 1))
+        neighbours = np.sum([np.roll(np.eye(bins), shift, 0) for shift in (-1, 0, 1)], 0)
         self._smooth = constant(neighbours / (9 * SEGMENT / (PROBE_SPACING * self._sps)))
         # Each bin's taps, as the two real filters that give a symbol's I and its Q.
         taps = pulse.conj()[:, None] * dft.T

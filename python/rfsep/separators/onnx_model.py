@@ -48,6 +48,7 @@ class OnnxSeparator(Separator):
         names = [output.name for output in probe.get_outputs()]
         self._outputs = names[:1] + ["llr"] * (info is not None and "llr" in names[1:])
 
+        self.remodulates = info is not None and info.architecture == "folded"
         self._gpu = choose_gpu(path, device)
         self.device = "cpu" if self._gpu is None else f"cuda:{self._gpu}"
         self.batch = self._fixed_batch or (1 if self._gpu is None else GPU_BATCH)
@@ -71,7 +72,8 @@ class OnnxSeparator(Separator):
         ):
             found = ", ".join(f"{one.type} {one.shape}" for one in inputs)
             raise RfsepError(
-                f"{self.path} must take one float tensor, [batch, N, 2] or [batch, 2, N], not {found}"
+                f"{self.path} must take one float tensor, [batch, N, 2] or [batch, 2, N], "
+                f"not {found}"
             )
         self._input, self._planar = inputs[0].name, shape[2] != 2
         self._dimensions = rows, length = shape[0], shape[2 if self._planar else 1]

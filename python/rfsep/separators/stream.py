@@ -57,7 +57,7 @@ class Stream(Pipeline[Chunk]):
         check_range("threads", threads, 0, 256)
         if llr and not separator.waveform:
             raise RfsepError("an SOI known only from a recording has no bits")
-        self._window, self._frames, self._llr, self._live = window, frames, llr, live
+        self._window, self._frames, self.llr, self._live = window, frames, llr, live
         self._chosen = batch, threads
         self._windower = Windower(window, 0, 1, frames)
         self._waiting: list[Window] = []
@@ -133,7 +133,7 @@ class Stream(Pipeline[Chunk]):
             self._submit()
 
     def _submit(self) -> None:
-        self._jobs.append(self._pool.submit(_separate, self.separator, self._waiting, self._llr))
+        self._jobs.append(self._pool.submit(_separate, self.separator, self._waiting, self.llr))
         self._waiting = []
 
 

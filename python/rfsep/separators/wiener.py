@@ -16,7 +16,7 @@ WINDOW = signal.get_window("blackmanharris", BINS)
 def _spectrum(recording: Recording) -> Array:
     """What Welch's method would find, at unit power."""
     r = autocorrelation(recording, BINS) * np.correlate(WINDOW, WINDOW, "full")[BINS - 1 :]
-    return np.maximum(2 * fft.fft(r / r[0]).real - 1, 1e-12)
+    return np.asarray(2 * fft.fft(r / r[0]).real - 1).clip(1e-12)
 
 
 class Wiener(Separator):

@@ -29,12 +29,12 @@ def loss_of(outputs: tuple[Tensor, ...], batch: Batch) -> Tensor:
 
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 class Optimiser:
-    """Muon for the hidden matrices, which halves the loss of AdamW in equal time; AdamW elsewhere."""
+    """Muon for the hidden matrices, where it learns faster than AdamW; AdamW elsewhere."""
 
     def __init__(self, network: nn.Module, rate: float) -> None:
         self._rate, self._parameters = rate, list(network.parameters())
@@ -42,7 +42,7 @@ class Optimiser:
         others = [p for p in self._parameters if not any(p is q for q in hidden)]
         # Muon takes matrices only, so it is given flat views of the convolutions' weights.
         self._views = [(p, nn.Parameter(p.detach().flatten(1))) for p in hidden]
-        self._optimisers = [
+        self._optimisers: list[torch.optim.Optimizer] = [
             torch.optim.AdamW(others, rate, (0.9, 0.98), weight_decay=0, fused=True)
         ]
         if hidden:

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -55,7 +56,7 @@ def train(recipe: Recipe, out: Path, device: str = "auto") -> dict[str, Scores]:
         checkpoint = out.with_suffix(".checkpoint")
         trainer = Trainer(recipe, model, data, cluster, checkpoint)
         earlier = model.info.training
-        history = {
+        history: dict[str, Any] = {
             # Names without their folders: a model may be passed on.
             "recipe": asdict(recipe)
             | {

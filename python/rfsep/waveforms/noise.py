@@ -44,6 +44,9 @@ _local_noise = cache(LocalNoise)
 def measured_llr(waveform: Waveform, symbols: Samples) -> Floats:
     """LLRs for `[batch, n]` symbols, with the noise variance measured around each."""
     noise, pairs = _local_noise(waveform, NUMPY), interleaved(symbols)
-    variance = noise.variance(padded(pairs, 2 * noise.step))[:, : pairs.shape[1]]
+    edge, wide = 2 * noise.reach, pairs
+    if edge and pairs.size:  # mirrored, so that the ends are averaged like the middle
+        wide = np.pad(pairs, ((0, 0), (edge, edge)), "symmetric")
+    variance = noise.variance(padded(wide, 2 * noise.step))[:, edge : edge + pairs.shape[1]]
     llr: Floats = waveform.constellation.llr(pairs, variance, NUMPY)
     return llr

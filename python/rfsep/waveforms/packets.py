@@ -31,6 +31,14 @@ def _check_waveform(waveform: Waveform) -> None:
         raise RfsepError(f"packets need QPSK symbols, which {waveform.name} does not have")
 
 
+def payload_of(bits: Bits, start: int) -> Bits:
+    """The payload among bits on the air, which begin at bit `start` of the stream."""
+    position = (start + np.arange(len(bits))) % PACKET_BITS
+    return np.asarray(
+        (bits ^ PATTERN[position])[(position >= PAYLOAD.start) & (position < PAYLOAD.stop)]
+    )
+
+
 class Packetiser:
     """Payload bits to the bits on the air."""
 

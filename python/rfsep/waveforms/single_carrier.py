@@ -14,7 +14,7 @@ def root_raised_cosine(t: Array, rolloff: float) -> Array:
         np.cos(np.pi * (t + 0.25)) * np.sinc(rolloff * t + 0.25)
         + np.cos(np.pi * (t - 0.25)) * np.sinc(rolloff * t - 0.25)
     )
-    return pulse / np.linalg.norm(pulse)
+    return pulse / float(np.linalg.norm(pulse))
 
 
 def single_carrier(

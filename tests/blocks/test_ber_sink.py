@@ -1,0 +1,76 @@
+import math
+
+import numpy as np
+import pytest
+from gnuradio import rfsep
+from gnuradio.rfsep.rfsep_python import prbs15
+from hypothesis import given, strategies
+
+from graphs import run_block, tag
+
+
+def random_bits(count, seed=0, ones=0.5):
+    return (np.random.default_rng(seed).random(count) < ones).astype(np.uint8)
+
+
+@given(strategies.integers(0, 9000), strategies.integers(0, 9000), strategies.integers(1, 3000))
+def test_fixed_alignment_counts_exactly_even_at_one_half(first, second, interval):
+    a, b, sink = random_bits(first, 1), random_bits(second, 2), rfsep.ber_sink("fixed", interval)
+    (stream,) = run_block(sink, a, b)
+    count = min(first, second)
+    wrong = a[:count] != b[:count]
+    assert (sink.bits(), sink.errors()) == (count, wrong.sum())
+    whole = wrong[: count // interval * interval].reshape(-1, interval)
+    np.testing.assert_allclose(stream.data, whole.mean(1), rtol=1e-6)
+
+
+@given(strategies.integers(-20_000, 20_000), strategies.sampled_from([0, 0.01, 0.25]))
+def test_finds_the_delay(delay, rate):
+    sent, flips = random_bits(60_000), random_bits(60_000, 1, rate)
+    received = np.r_[random_bits(max(delay, 0), 2), (sent ^ flips)[max(-delay, 0) :]]
+    run_block(sink := rfsep.ber_sink(), received, sent, outputs=0)
+    assert sink.locked()
+    assert sink.delay() == delay
+    assert sink.bits() + sink.bits_lost() == len(received)
+    assert sink.bits() > 38_000
+    assert sink.errors() == flips[-sink.bits() :].sum()
+
+
+def test_says_unlocked_instead_of_one_half():
+    sink = rfsep.ber_sink(interval=10_000)
+    stream, messages = run_block(sink, random_bits(50_000, 1), random_bits(50_000, 2), port="ber")
+    assert (sink.summary(), sink.bits(), sink.bits_lost()) == ("unlocked", 0, 50_000)
+    assert math.isnan(sink.ber())
+    assert len(stream.data) == 5
+    assert np.isnan(stream.data).all()
+    assert messages[0]["locked"] is False
+
+
+def test_a_burst_counts_as_errors_and_a_slip_does_not():
+    sent = random_bits(102_400)
+    received = sent.copy()
+    received[10_240:20_480] = random_bits(10_240, 1)
+    burst = np.count_nonzero(received != sent)
+    run_block(sink := rfsep.ber_sink(), np.delete(received, slice(51_200, 51_207)), sent, outputs=0)
+    assert (sink.errors(), sink.delay(), sink.bits_lost()) == (burst, -7, 0)
+
+
+def test_the_interval_is_wilsons_and_bounds_zero_errors():
+    sent = random_bits(10_000)
+    run_block(clean := rfsep.ber_sink(), sent, sent, outputs=0)
+    assert clean.confidence_interval() == pytest.approx((0, 3.84e-4), rel=0.01, abs=1e-12)
+    assert clean.summary().startswith("BER < 3.8e-04")
+    run_block(noisy := rfsep.ber_sink(), sent ^ (np.arange(10_000) % 100 == 0), sent, outputs=0)
+    assert noisy.confidence_interval() == pytest.approx((0.00823, 0.01215), rel=0.01)
+
+
+@given(strategies.integers(0, 40_000), strategies.permutations(range(4)))
+def test_prbs_through_delays_slips_and_quarter_turns(start, turns):
+    sent = 1 - 2 * np.resize(np.array(prbs15(), np.float32), 400_000)
+    runs = [
+        sent.view(np.complex64)[start + 9000 * i :][:5120] * np.complex64(1j**turn)
+        for i, turn in enumerate(turns)
+    ]
+    received = (np.concatenate(runs).view(np.float32) < 0) ^ (flips := random_bits(40_960, 1, 0.05))
+    run_block(sink := rfsep.ber_sink("prbs"), received, tags=[tag(99, "bits_lost", 500)], outputs=0)
+    assert (sink.bits(), sink.errors(), sink.bits_lost()) == (40_960, flips.sum(), 500)

@@ -1,0 +1,55 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from rfsep.cli import doctor
+from rfsep.errors import RfsepError
+
+
+def test_demo_shows_the_network_winning(rfsep_command):
+    rows = [line.rsplit(maxsplit=4) for line in rfsep_command("demo").splitlines()[4:8]]
+    errors = {row[0]: int(row[2].replace(",", "")) for row in rows}
+    assert 20 * errors["general"] < min(errors["lmmse"], errors["matched filter"])
+    assert Path("demo.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_models_lists_and_describes(rfsep_command):
+    assert rfsep_command("models").count("generated") == 8
+    assert json.loads(rfsep_command("models", "fast", "--soi", "ofdm"))["soi"] == "ofdm"
+
+
+def test_bench_writes_rates_and_advice(rfsep_command):
+    printed = rfsep_command(
+        "bench", "--soi=qpsk", "--method=fast", "--seconds=0.02", "--no-baselines", "--rate=1e12"
+    )
+    assert "fast for qpsk does not keep up" in printed
+    (row,) = json.loads(Path("bench.json").read_text())["rows"]
+    assert row["rate"] > 0
+    assert 1000 < row["flops_per_sample"] < 10_000
+
+
+def test_doctor_passes_here_and_names_the_fix_for_a_fault(rfsep_command, monkeypatch, capsys):
+    assert rfsep_command("doctor").count("ok  ") == 5
+
+    def broken(code):
+        raise RfsepError(
+            'unknown base type "gr::block"' if "rfsep" in code else "_ARRAY_API not found"
+        )
+
+    monkeypatch.setattr(doctor, "_python", broken)
+    assert doctor.run(None) == 1
+    printed = capsys.readouterr().out
+    assert "numpy<2" in printed
+    assert "pip uninstall pybind11" in printed
+
+
+def test_help_imports_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "rfsep", "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "separate" in done.stdout
+    assert "numpy" not in done.stderr

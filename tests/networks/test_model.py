@@ -1,0 +1,107 @@
+import collections
+import sys
+import types
+import typing
+
+import numpy as np
+import pytest
+import torch
+
+from rfsep.errors import RfsepError
+from rfsep.networks.model import build_model, load_model
+from rfsep.networks.torch_separator import TorchSeparator
+from rfsep.separators import open_separator, separate
+from rfsep.training.export import export_model
+from rfsep.waveforms import WAVEFORMS
+from signals import mse_db, noise, separator_for, transmission
+
+QPSK = WAVEFORMS["qpsk"]
+SMALL = {
+    "wavenet": {"channels": 8, "layers": 3},
+    "unet": {"channels": 8},
+    "folded": {"channels": 16, "passes": 2, "layers": 2},
+}
+
+
+def shaken(architecture, waveform=QPSK):
+    """With no layer left at zero, so that all of them matter."""
+    torch.manual_seed(0)
+    model = build_model(architecture, SMALL[architecture], waveform)
+    for parameter in model.network.parameters():
+        parameter.data += 0.03 * torch.randn_like(parameter)
+    return model
+
+
+def test_the_papers_sizes():
+    wavenet = build_model("wavenet", {}, QPSK).info
+    assert (wavenet.parameters, wavenet.context) == (3_964_674, 3069)
+    assert build_model("unet", {}, QPSK).info.parameters == pytest.approx(4.2e6, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "soi"),
+    [("wavenet", "qpsk"), ("unet", "ofdm"), *(("folded", s) for s in WAVEFORMS)],
+)
+def test_onnx_matches_torch_and_gives_its_weights_back(tmp_path, architecture, soi):
+    model, path = shaken(architecture, WAVEFORMS[soi]), tmp_path / "m.onnx"
+    export_model(model, path)
+    mixture = transmission(soi, 10_001)[0] + noise(10_001, 6)
+    expected = separate(TorchSeparator(model, WAVEFORMS[soi], "cpu"), mixture)[0]
+    assert mse_db(expected, 0) > -40
+    assert mse_db(separate(open_separator(path, soi), mixture)[0], expected) < -80
+    torch.testing.assert_close(
+        load_model(path).network.state_dict(), model.network.state_dict(), rtol=0, atol=0
+    )
+
+
+@pytest.mark.parametrize("soi", WAVEFORMS)
+def test_an_untrained_folded_network_is_the_linear_stage(soi):
+    mixture = transmission(soi, 5120)[0] + noise(5120, 3)
+    network = TorchSeparator(build_model("folded", {}, WAVEFORMS[soi]), WAVEFORMS[soi], "cpu")
+    np.testing.assert_allclose(
+        separate(network, mixture)[1], separate(separator_for("lmmse", soi), mixture)[1], atol=0.02
+    )
+
+
+def test_the_challenges_weights_export_without_running_their_pickle(
+    rfsep_command, tmp_path, monkeypatch
+):
+    class DictConfig:
+        def __init__(self):
+            self.metadata = {
+                "ref_type": typing.Any,
+                "types": (dict, list, int),
+                "cache": collections.defaultdict(dict),
+            }
+            self.content = {"parent": self}
+
+    class Trap:
+        def __reduce__(self):
+            return open, (str(tmp_path / "sprung"), "w")
+
+    DictConfig.__module__, DictConfig.__qualname__ = "omegaconf_like", "DictConfig"
+    model = shaken("wavenet")
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "omegaconf_like", types.SimpleNamespace(DictConfig=DictConfig))
+        torch.save(
+            {"model": model.network.state_dict(), "cfg": DictConfig(), "scaler": Trap()},
+            "weights.pt",
+        )
+    rfsep_command("export", "weights.pt", "m.onnx")
+    assert not (tmp_path / "sprung").exists()
+    expected = separate(TorchSeparator(model, QPSK, "cpu"), noise(999))[0]
+    np.testing.assert_allclose(
+        separate(open_separator("m.onnx"), noise(999))[0], expected, atol=1e-5
+    )
+
+
+def test_damaged_checkpoints_and_absurd_sizes(rfsep_command, tmp_path):
+    (tmp_path / "junk.pt").write_bytes(b"junk")
+    assert "damaged" in rfsep_command("export", "junk.pt", "m.onnx", fails=True)
+    for architecture, options in (
+        ("wavenet", {"layers": 10**9}),
+        ("folded", {"fold": 24}),
+        ("unet", {"depth": 1}),
+    ):
+        with pytest.raises(RfsepError, match=next(iter(options))):
+            build_model(architecture, options, QPSK)

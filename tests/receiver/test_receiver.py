@@ -1,0 +1,171 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings, strategies
+from scipy import signal
+from scipy.special import erfc
+
+from rfsep.emitters.radio import Radio
+from rfsep.errors import RfsepError
+from rfsep.evaluation.link import link_errors
+from rfsep.receiver import Receiver
+from rfsep.receiver.guard import SyncGuard
+from rfsep.separators import Stream, separate
+from rfsep.waveforms import FRAME, WAVEFORMS
+from signals import ber, noise, separator_for, transmission, wideband_fm
+
+both = pytest.mark.parametrize("soi", ["qpsk", "ofdm"])
+RADIO = Radio(start=37.4, clock_error=1.5e-5, phase=1, cfo=-0.004, noise_db=-20, gain=0.01)
+
+
+def link(soi, radio, interference, method="general", **options):
+    samples, bits = transmission(soi, len(interference) + 4000)
+    capture = radio.receive(samples, interference, np.random.default_rng(0))
+    receptions = list(Receiver(separator_for(method, soi), **options).run([capture]))
+    return receptions, link_errors(receptions, bits, WAVEFORMS[soi], radio, len(capture))
+
+
+@both
+@settings(max_examples=4)
+@given(strategies.integers(0, 1000))
+def test_every_impairment_at_once_under_interference(soi, seed):
+    interference = wideband_fm(14 * FRAME, 15)
+    radio = Radio.random(np.random.default_rng(seed), len(interference))
+    receptions, errors = link(soi, radio, interference)
+    truth, bits = transmission(soi, len(interference))
+    mixture = Radio(noise_db=-20, bits=radio.bits).receive(
+        truth, interference, np.random.default_rng(0)
+    )
+    assert errors.ber < 1.5 * ber(separate(separator_for("general", soi), mixture)[1], bits) + 4e-3
+    assert receptions[0].offset < FRAME
+    assert receptions[2].cfo == pytest.approx(radio.cfo, abs=2e-5)
+    assert receptions[5].clock_error == pytest.approx(radio.clock_error, abs=6e-6)
+    assert receptions[2].sinr_db == pytest.approx(-15, abs=1)
+
+
+def test_within_half_a_decibel_of_theory_in_white_noise():
+    esn0_db = 7
+    errors = link("qpsk", replace(RADIO, noise_db=12.04 - esn0_db), noise(20 * FRAME, -99))[1]
+    assert errors.ber < erfc((10 ** ((esn0_db - 0.5) / 10) / 2) ** 0.5) / 2
+
+
+@both
+@pytest.mark.parametrize("method", ["lmmse", "fast", "none"])
+def test_any_separator_serves(soi, method):
+    assert link(soi, RADIO, noise(3 * FRAME, -20), method)[1].ber < 1e-3
+
+
+@both
+@pytest.mark.parametrize("method", ["general", "lmmse"])
+def test_nothing_comes_out_without_an_soi(soi, method):
+    for capture in (
+        noise(3 * FRAME),
+        wideband_fm(3 * FRAME, 20) + noise(3 * FRAME),
+        0 * noise(FRAME),
+        noise(9),
+    ):
+        assert not list(Receiver(separator_for(method, soi)).run([capture]))
+
+
+@both
+@pytest.mark.parametrize("dropped", [16, 1003, 50_000])
+def test_locks_again_after_dropped_samples(soi, dropped):
+    samples, bits = transmission(soi, 12 * FRAME)
+    capture = RADIO.receive(samples, wideband_fm(11 * FRAME, 6), np.random.default_rng(0))
+    capture = np.delete(capture, slice(100_000, 100_000 + dropped))
+    after = [
+        r
+        for r in Receiver(separator_for("general", soi)).run([capture])
+        if r.offset > 100_000 + FRAME
+    ]
+    after[0] = replace(after[0], acquired=True)
+    radio = replace(RADIO, start=RADIO.start + dropped)
+    assert after[0].offset < 100_000 + 3 * FRAME
+    assert link_errors(after, bits, WAVEFORMS[soi], radio, len(capture)).ber < 0.02
+
+
+@both
+def test_output_stops_when_the_soi_does(soi):
+    samples = transmission(soi, 6 * FRAME)[0] * (abs(np.arange(6 * FRAME) - 110_000) < 60_000)
+    receiver = Receiver(separator_for("general", soi))
+    first, *_, last = receiver.run([samples + noise(len(samples), -15)])
+    assert 50_000 - 2560 < first.offset < 50_000 + FRAME
+    assert abs(last.offset + len(last.estimate) - 170_000) < 5200
+    assert not receiver.locked
+
+
+@both
+@pytest.mark.parametrize("step_db", [-20, -5, 10])
+def test_a_gain_step_costs_little_and_keeps_the_quarter_turn(soi, step_db):
+    radio = replace(RADIO, gain_steps=((150_000, step_db),))
+    receptions, _ = link(soi, radio, wideband_fm(8 * FRAME, 3))
+    as_one = [replace(reception, acquired=not index) for index, reception in enumerate(receptions)]
+    bits = transmission(soi, 8 * FRAME + 4000)[1]
+    assert link_errors(as_one, bits, WAVEFORMS[soi], radio, 8 * FRAME).ber < 0.012
+
+
+@pytest.mark.parametrize(("soi", "delay", "noise_db"), [("qpsk", 15, 1), ("ofdm", 9, -12)])
+def test_echoes_are_equalised(soi, delay, noise_db):
+    radio = replace(RADIO, echo=(delay, 0.316j), noise_db=noise_db)
+    receptions = link(soi, radio, noise(12 * FRAME, -99))[0]
+    bits = transmission(soi, 12 * FRAME + 4000)[1]
+    late = [replace(receptions[5], acquired=True), *receptions[6:]]
+    assert link_errors(late, bits, WAVEFORMS[soi], radio, 0).ber < 1.2e-3
+
+
+@both
+def test_another_sample_rate_and_a_short_window(soi):
+    samples, bits = transmission(soi, 4 * FRAME)
+    capture = signal.resample(
+        RADIO.receive(samples, noise(3 * FRAME, -30), np.random.default_rng(0)), 30 * FRAME // 8
+    )
+    receptions = Receiver(separator_for("fast", soi), 10_240, rate_ratio=1.25).run([capture])
+    at_own_rate = [replace(reception, offset=reception.offset / 1.25) for reception in receptions]
+    assert link_errors(at_own_rate, bits, WAVEFORMS[soi], RADIO, 3 * FRAME).ber < 2e-3
+
+
+@given(strategies.integers(500, 200_000))
+@settings(max_examples=5)
+def test_results_do_not_depend_on_chunking(chunk):
+    capture = RADIO.receive(
+        transmission("qpsk", 7 * FRAME)[0], wideband_fm(250_001, 12), np.random.default_rng(0)
+    )
+    whole, pieces = (
+        np.concatenate(
+            [r.llr for r in Receiver(separator_for("fast")).run(np.split(capture, cuts))]
+        )
+        for cuts in ([], range(chunk, len(capture), chunk))
+    )
+    np.testing.assert_array_equal(whole, pieces)
+
+
+def guarded(soi, radio, level_db):
+    capture = radio.receive(
+        transmission(soi, 2 * FRAME)[0], wideband_fm(FRAME, level_db), np.random.default_rng(0)
+    )
+    guard = SyncGuard(WAVEFORMS[soi])
+    for chunk in Stream(separator_for("lmmse", soi)).run([capture]):
+        guard.check(chunk)
+
+
+@pytest.mark.parametrize("soi", WAVEFORMS)
+@pytest.mark.parametrize(
+    ("fault", "radio"),
+    [
+        ("frequency", Radio(cfo=1e-3)),
+        ("delay", Radio(start=6)),
+        ("phase", Radio(phase=0.7)),
+        ("gain", Radio(gain=1e-3)),
+        ("gain", Radio(gain=4)),
+    ],
+)
+def test_the_guard_points_to_the_receiver(soi, fault, radio):
+    with pytest.raises(RfsepError, match=f"{fault}.*rfsep receive"):
+        guarded(soi, radio, -10)
+
+
+@pytest.mark.parametrize("soi", WAVEFORMS)
+def test_the_guard_passes_what_is_synchronised(soi):
+    for level_db in (-99, -5, 5, 15, 30):
+        guarded(soi, Radio(), level_db)

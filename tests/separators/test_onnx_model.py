@@ -1,0 +1,104 @@
+import json
+import logging
+
+import numpy as np
+import onnx
+import pytest
+
+from rfsep.errors import RfsepError
+from rfsep.separators import open_separator, runtime, separate
+from rfsep.separators.catalogue import shipped_path
+from signals import foreign_model, noise, separator_for
+
+
+@pytest.mark.parametrize("shape", [("b", "n", 2), (None, 2, None), (1, 2, 4096), (3, 40_960, 2)])
+def test_foreign_models_run_in_either_layout(tmp_path, shape):
+    factor = np.reshape([1, -1], (2,) if shape[2] == 2 else (2, 1))
+    separator = open_separator(foreign_model(tmp_path / "m.onnx", shape, factor))
+    samples = noise(50_001)
+    np.testing.assert_array_equal(separate(separator, samples)[0], samples.conj())
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"shape": ("b", "n")}, "must take one float tensor"),
+        ({"shape": (1, 10**11, 2)}, "window"),
+        ({"factor": np.nan}, "returned NaN"),
+        ({"factor": np.ones((2, 3)), "operator": "MatMul"}, "returned shape"),
+        ({"factor": np.ones((7, 2))}, "not a usable"),
+    ],
+)
+def test_bad_models_name_their_fault(tmp_path, options, cause):
+    with pytest.raises(RfsepError, match=cause):
+        separate(open_separator(foreign_model(tmp_path / "m.onnx", **options)), noise(1000))
+
+
+def test_corrupt_missing_and_mismatched_models(tmp_path):
+    (cut := tmp_path / "cut.onnx").write_bytes(shipped_path("fast", "ofdm").read_bytes()[:9000])
+    cases = {
+        cut: "not a usable ONNX",
+        "generall": "one of none",
+        shipped_path("fast", "ofdm"): "'ofdm', not 'qpsk'",
+    }
+    for method, cause in cases.items():
+        with pytest.raises(RfsepError, match=cause):
+            open_separator(method, "qpsk")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"context": 10**12},
+        {"granule": 0},
+        {"alignment": 1.5},
+        {"training": 3},
+        {"format_version": 2},
+    ],
+)
+def test_absurd_metadata_is_refused(tmp_path, change):
+    model = onnx.load(shipped_path("fast", "ofdm"))
+    model.metadata_props[0].value = json.dumps(json.loads(model.metadata_props[0].value) | change)
+    onnx.save(model, tmp_path / "m.onnx")
+    with pytest.raises(RfsepError, match="unusable metadata"):
+        open_separator(tmp_path / "m.onnx", "ofdm")
+
+
+def test_cuda_that_is_listed_but_does_not_start(monkeypatch, caplog):
+    monkeypatch.setattr(
+        runtime.onnxruntime(), "get_available_providers", lambda: [runtime.CUDA, runtime.CPU]
+    )
+    with caplog.at_level(logging.INFO, "rfsep"):
+        assert open_separator("fast", device="auto:63").device == "cpu"
+    assert "CUDA did not start" in caplog.text
+    assert "runs on CPUExecutionProvider" in caplog.text
+    with pytest.raises(RfsepError, match="nvidia-smi"):
+        open_separator("fast", device="cuda:63")
+
+
+def test_cuda_with_the_cpu_wheel_names_the_remedy(monkeypatch):
+    monkeypatch.setattr(runtime.onnxruntime(), "get_available_providers", lambda: [runtime.CPU])
+    with pytest.raises(RfsepError, match="pip install onnxruntime-gpu"):
+        open_separator("fast", device="cuda")
+
+
+def test_bound_buffers_give_the_same_results_call_after_call():
+    separator = separator_for("fast", device="cpu")
+    session = separator._session(1, 5120)
+    inputs = [noise(5120, seed=seed).view(np.float32).reshape(1, -1, 2) for seed in range(3)]
+    bound = [separator._run_bound(session, x, "cpu", 0) for x in inputs]
+    for x, outputs in zip(inputs, bound, strict=True):
+        np.testing.assert_array_equal(outputs[1], session.run(None, {"mixture": x})[1])
+
+
+def test_a_users_own_class(tmp_path):
+    (file := tmp_path / "mine.py").write_text(
+        "from rfsep.separators import Separation, Separator\n"
+        "class Half(Separator):\n"
+        "    def separate(self, windows): return Separation(windows / 2)\n"
+    )
+    np.testing.assert_array_equal(
+        separate(open_separator(f"{file}:Half"), noise(99))[0], noise(99) / 2
+    )
+    with pytest.raises(RfsepError, match="no subclass"):
+        open_separator(f"{file}:Separation")

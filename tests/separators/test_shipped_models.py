@@ -1,0 +1,106 @@
+import numpy as np
+import onnx
+import pytest
+
+from rfsep.emitters.sources import open_source
+from rfsep.separators import separate
+from rfsep.separators.catalogue import NAMES, shipped
+from rfsep.separators.onnx_model import read_info
+from rfsep.waveforms import FRAME
+from signals import ber, mse_db, noise, separator_for, transmission, wideband_fm
+
+both = pytest.mark.parametrize("soi", ["qpsk", "ofdm"])
+ours = pytest.mark.parametrize("name", ["general", "fast"])
+
+# Each has a float kernel at opset 18 in ONNX Runtime's list for the CUDA provider.
+CUDA_OPERATORS = {
+    "Abs",
+    "Add",
+    "AveragePool",
+    "BatchNormalization",
+    "Cast",
+    "Clip",
+    "Concat",
+    "Constant",
+    "ConstantOfShape",
+    "Conv",
+    "ConvTranspose",
+    "Div",
+    "Gather",
+    "Gemm",
+    "Identity",
+    "Log",
+    "MatMul",
+    "Max",
+    "MaxPool",
+    "Min",
+    "Mul",
+    "Pad",
+    "Reciprocal",
+    "ReduceSum",
+    "Relu",
+    "Reshape",
+    "Resize",
+    "Shape",
+    "Sigmoid",
+    "Slice",
+    "Split",
+    "Sqrt",
+    "Sub",
+    "Tanh",
+    "Transpose",
+    "Unsqueeze",
+}
+
+
+def test_all_are_there_small_and_trained_on_generated_emitters_only():
+    assert len(shipped()) == 2 * len(NAMES)
+    assert sum(path.stat().st_size for _, path in shipped()) < 30e6
+    for _, path in shipped():
+        assert not read_info(path).trained_on
+        assert {node.op_type for node in onnx.load(path).graph.node} <= CUDA_OPERATORS
+
+
+@both
+@ours
+def test_beats_lmmse_under_a_constant_envelope(name, soi):
+    truth, bits = transmission(soi, 2 * FRAME)
+    mixture = truth + wideband_fm(len(truth), 18)
+    network, linear = (
+        ber(separate(separator_for(m, soi), mixture)[1], bits) for m in (name, "lmmse")
+    )
+    assert network < linear / (20 if soi == "qpsk" else 2)
+
+
+@both
+@pytest.mark.parametrize("name", ["unet", "wavenet"])
+def test_the_papers_networks_have_learnt(name, soi):
+    truth = transmission(soi, FRAME)[0]
+    assert mse_db(separate(separator_for(name, soi), truth + wideband_fm(FRAME, 9))[0], truth) < -3
+
+
+@both
+@ours
+@pytest.mark.parametrize("level_db", [-300, -30, -20])
+def test_a_clean_signal_is_left_alone(name, soi, level_db):
+    truth, bits = transmission(soi, FRAME + 1234)
+    estimate, llr = separate(separator_for(name, soi), truth + noise(len(truth), level_db))
+    assert ber(llr, bits) == 0
+    assert mse_db(estimate[:FRAME], truth[:FRAME]) < -30
+
+
+@both
+@ours
+def test_llrs_are_calibrated(name, soi):
+    interference = open_source("gen:any", seed=5).read()
+    truth, bits = transmission(soi, len(interference))
+    llr = separate(separator_for(name, soi), truth + 5 * interference)[1]
+    for low, high in ((0.5, 1.5), (1.5, 3), (3, 5)):
+        chosen = (abs(llr) > low) & (abs(llr) < high)
+        predicted = np.mean(1 / (1 + np.exp(abs(llr[chosen]))))
+        assert ber(llr[chosen], bits[chosen]) == pytest.approx(predicted, rel=0.3)
+
+
+@both
+def test_the_default_model_is_not_confident_about_noise(soi):
+    assert np.mean(abs(separate(separator_for("general", soi), noise(FRAME))[1]) > 5) < 0.01

@@ -1,0 +1,144 @@
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from rfsep.networks.model import load_model
+from rfsep.separators import open_separator, separate
+from rfsep.separators.catalogue import shipped_path
+from rfsep.training.step import Optimiser
+from signals import mse_db, noise, transmission, wideband_fm
+
+TINY = ["--arch", "folded:channels=16,passes=1,layers=1", "--device", "cpu"]
+TRAIN = ["train", "--interference", "fm.npy", "--out", "m.onnx"]
+
+
+@pytest.fixture(autouse=True)
+def capture(tmp_path):
+    np.save(tmp_path / "fm.npy", wideband_fm(100_000, 0))
+
+
+def weights(path):
+    return load_model(Path(path)).network.state_dict()
+
+
+def test_training_learns_the_interferer(rfsep_command):
+    table = rfsep_command(*TRAIN, *TINY, "--steps", 200)
+    assert all(name in table for name in ("none", "lmmse", "m.onnx"))
+    truth = transmission("qpsk", 20_000)[0]
+    mixture = truth + wideband_fm(20_000, 18, seed=9)
+    ours, linear = (
+        mse_db(separate(open_separator(m), mixture)[0], truth) for m in ("m.onnx", "lmmse")
+    )
+    assert ours < linear - 4
+    assert not Path("m.checkpoint").exists()
+
+
+def test_a_seed_repeats_and_a_recipe_file_is_its_options(rfsep_command):
+    Path("my.recipe").write_text("# mine\r\n--steps 8 \\\r\n  --seed=3\r\n", "utf-8-sig")
+    rfsep_command(*TRAIN, *TINY, "--steps", 8, "--seed", 3)
+    rfsep_command(*TRAIN, *TINY, "@my.recipe", "--out", "again.onnx")
+    torch.testing.assert_close(weights("m.onnx"), weights("again.onnx"), rtol=0, atol=0)
+
+
+def test_it_starts_from_general_and_never_writes_anything_worse(rfsep_command, caplog):
+    rfsep_command(*TRAIN, "--steps", 2, "--learning-rate", 0.5, "--device", "cpu")
+    assert "did not improve" in caplog.text
+    torch.testing.assert_close(
+        weights("m.onnx"), weights(shipped_path("general", "qpsk")), rtol=0, atol=0
+    )
+
+
+def test_an_interrupted_run_resumes_and_its_checkpoint_is_a_method(rfsep_command, monkeypatch):
+    plain_step, calls = Optimiser.step, []
+
+    def step(*arguments):
+        calls.append(1)
+        if len(calls) == 6:
+            raise KeyboardInterrupt
+        plain_step(*arguments)
+
+    monkeypatch.setattr(Optimiser, "step", step)
+    with pytest.raises(AssertionError, match="130"):
+        rfsep_command(*TRAIN, *TINY, "--steps", 9)
+    assert not Path("m.onnx").exists()
+    rfsep_command("export", "m.checkpoint", "early.onnx")
+    by_torch, by_onnx = (
+        separate(open_separator(m), noise(5120))[0] for m in ("m.checkpoint", "early.onnx")
+    )
+    np.testing.assert_allclose(by_torch, by_onnx, atol=1e-3)
+    assert "other options" in rfsep_command(*TRAIN, *TINY, "--seed", 1, fails=True)
+    rfsep_command(*TRAIN, *TINY, "--steps", 9)
+    assert len(calls) == 10
+
+
+def test_a_recording_as_the_soi(rfsep_command):
+    np.save("soi.npy", transmission("qpsk2", 100_000)[0])
+    rfsep_command(*TRAIN, "--soi", "soi.npy", "--arch", "wavenet:channels=8,layers=2", "--steps", 3)
+    table = rfsep_command(
+        "ab",
+        "--soi",
+        "soi.npy",
+        "--interference",
+        "fm.npy",
+        "--method",
+        "m.onnx",
+        "--method",
+        "lmmse",
+        "--sinr=-6",
+        "--frames",
+        2,
+        "--out",
+        "ab",
+    )
+    assert "m.onnx" in table
+    assert "learnt from the samples" in Path("ab/report.html").read_text()
+
+
+def test_two_processes_through_torchrun_without_gnu_radio(tmp_path):
+    (tmp_path / "gnuradio.py").write_text("raise ImportError")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launch = [
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={port}",
+    ]
+    subprocess.run(
+        [
+            "env",
+            "GLOO_SOCKET_IFNAME=lo",
+            sys.executable,
+            *launch,
+            "-m",
+            "rfsep",
+            *TRAIN,
+            *TINY,
+            "--steps=6",
+        ],
+        cwd=tmp_path,
+        check=True,
+        timeout=100,
+    )
+    assert load_model(tmp_path / "m.onnx").info.training["samples"] == 2 * 6 * 8 * 5120
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--crop=100"], "crop"),
+        (["--minutes=nan"], "minutes"),
+        (["--arch=mlp"], "one of folded"),
+        (["--arch=unet:x"], "takes the form"),
+        (["--out=no/m.onnx"], "does not exist"),
+        (["--soi=qam16", "--from=general"], "no general model"),
+    ],
+)
+def test_bad_options_fail_before_training(rfsep_command, options, cause):
+    assert cause in rfsep_command(*TRAIN, *options, fails=True)
