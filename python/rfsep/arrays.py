@@ -83,7 +83,7 @@ def tone(cycles_per_sample: float, count: int, start_cycles: float = 0.0) -> Sam
     """exp(2j pi (start + f n)), as an outer product: 30 times faster than an exp for each n."""
     fine = np.exp(2j * np.pi * cycles_per_sample * np.arange(256))
     coarse = np.exp(2j * np.pi * (start_cycles + cycles_per_sample * np.arange(0, count, 256)))
-    return (coarse.astype(np.complex64)[:, None] * fine.astype(np.complex64)).ravel()[:count]
+    return np.ravel(coarse.astype(np.complex64)[:, None] * fine.astype(np.complex64))[:count]
 
 
 def scrubbed(samples: Samples) -> tuple[Samples, int]:

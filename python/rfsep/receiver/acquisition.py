@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from rfsep.arrays import Array, Samples, power, tone
 from rfsep.receiver.exposure import exposures, smooth
@@ -16,7 +16,7 @@ from rfsep.waveforms import Waveform
 
 SPAN = 40_960
 MAX_CFO = 0.006  # cycles a sample
-THRESHOLD = 13.0  # a line's power over the noise's; chance passes in about one span of twenty
+THRESHOLD = 18.0  # a line's power over the noise's; chance passes in under one span of a thousand
 CLOCK_ERRORS = (0, -10e-6, 10e-6, -20e-6, 20e-6)
 
 
@@ -82,10 +82,12 @@ def _single_carrier(exposed: Samples, waveform: Waveform) -> Iterator[Guess]:
     # Its dependence on timing is what tells the SOI's line from a carrier's.
     ripple = np.exp(2j * np.pi * np.arange(len(lines)) / len(lines))
     strengths = abs(lines) ** 2 * (abs(frequencies) < 4 * MAX_CFO * sps)
-    strongest = strengths.max(0) * (strengths.min(0) < 0.5 * strengths.max(0))
+    strongest = strengths.max(0)
+    is_peak = strongest >= ndimage.maximum_filter1d(strongest, 65, mode="wrap")
+    strongest *= is_peak & (strengths.min(0) < 0.5 * strongest)
     for _ in range(2):
         peak = int(strongest.argmax())
-        strength, strongest[np.arange(peak - 8, peak + 9) % len(strongest)] = strongest[peak], 0
+        strength, strongest[peak] = strongest[peak], 0
         delay = np.angle(strengths[:, peak] @ ripple) / (2 * np.pi) % 1 * sps
         row = round(delay / spacing) % len(lines)
         time = np.arange(count) + (row * spacing + sps / 2 - len(exposed) / 2) / sps

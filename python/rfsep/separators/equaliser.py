@@ -8,10 +8,10 @@ from rfsep.waveforms import Waveform
 SEGMENT = 2560
 """Samples that share one filter. Its spectrum is averaged over three segments."""
 
-# Lengths in symbols.
 BINS = 16  # of the spectrum, in each alias of the symbol rate
+# Lengths in symbols.
 TAPS = 24
-PROBE_SPACING = 40  # spectra are sampled, since they cost more than the filter itself
+PROBE_SPACING = 40  # spectra are sampled, since they cost as much as the filter itself
 STEP = 8  # symbols from one row of the matrix product
 
 
@@ -24,64 +24,75 @@ class Equaliser:
     """
 
     def __init__(self, waveform: Waveform, backend: Backend) -> None:
-        self._backend, self._sps = backend, waveform.period
-        self._length, self._bins = length, bins = TAPS * self._sps, BINS * self._sps
+        self._backend, self._sps, constant = backend, waveform.period, backend.constant
+        sps, length, bins = self._sps, TAPS * self._sps, BINS * self._sps
         # Flat across the pulse, with sidelobes 90 dB down.
-        flat = 10 * self._sps
-        window = np.convolve(np.ones(flat), np.kaiser(length - flat + 1, 10))
+        window = np.convolve(np.ones(10 * sps), np.kaiser(length - 10 * sps + 1, 10))
+        window /= np.linalg.norm(window)
         time = np.arange(length) - length // 2
-        dft = np.exp(-2j * np.pi * np.outer(time, np.arange(bins)) / bins)
-        dft *= window[:, None] / np.linalg.norm(window)
-        span = range(self._sps // 2 - length // 2, self._sps // 2 + length // 2)
+        dft = window[:, None] * np.exp(-2j * np.pi * np.outer(time, np.arange(bins)) / bins)
+        span = range(sps // 2 - length // 2, sps // 2 + length // 2)
         responses = waveform.matrix(waveform.pulses, range(-TAPS, TAPS + 1), span) @ dft
         pulse = responses[TAPS]
-
-        constant = backend.constant
-        self._dft = constant(real_matrix(dft)[:, np.r_[0 : 2 * bins : 2, 1 : 2 * bins : 2]])
         self._soi_spectrum = constant(np.sum(abs(responses) ** 2, axis=0))
         self._pulse_spectrum = constant(abs(pulse[:, None]) ** 2)
-        neighbours = np.sum([np.roll(np.eye(bins), shift, 0) for shift in (-1, 0, 1)], 0)
-        self._smooth = constant(neighbours / (9 * SEGMENT / (PROBE_SPACING * self._sps)))
-        # Each bin's taps, as the two real filters that give a symbol's I and its Q.
-        taps = pulse.conj()[:, None] * dft.T
-        self._taps = constant(real_matrix(taps.T).T.reshape(bins, -1))
+
+        # The same DFT in Cooley and Tukey's two stages: across symbols, then within one.
+        self._window = constant(window.repeat(2))
+        angles = 2 * np.pi * np.outer(np.arange(BINS), np.arange(TAPS)) / BINS
+        self._across = constant(np.stack([np.cos(angles), np.sin(angles)], 1).reshape(-1, TAPS))
+        within = np.exp(-2j * np.pi * np.outer(np.arange(sps), np.arange(bins)) / bins)
+        self._within = constant(
+            np.array([[real_matrix(c * within[:, k::BINS]) for c in (1, -1j)] for k in range(BINS)])
+        )
+        self._pair_sum = constant(np.kron(np.eye(sps), np.ones((2, 1))))
+
+        # Each bin's taps for a symbol's I, and what turns those into the taps for its Q.
+        self._taps = constant(real_matrix(dft * pulse.conj())[:, ::2].T)
+        self._turn = constant(real_matrix(1j * np.eye(sps)))
 
     def __call__(self, mixture: Tensor, includes_soi: bool = True) -> Tensor:
         """Symbols from samples in whole segments. A residual has had the SOI taken out of it."""
-        return self._apply(self._design(mixture, includes_soi), mixture)
+        batch, step, length = mixture.shape[0], STEP * self._sps, TAPS * self._sps
+        spectrum = self._spectrum(mixture)
+        taps = self._design(spectrum if includes_soi else spectrum + self._soi_spectrum)
+        frames = self._backend.frames(mixture, 2 * step, length)
+        frames = frames.reshape(batch, -1, SEGMENT // step, 2 * (step + length))
+        symbols = (frames @ self._banded(taps).swapaxes(2, 3)).reshape(batch, -1, 2, STEP)
+        return symbols.swapaxes(2, 3).reshape(batch, -1)
 
-    def _design(self, mixture: Tensor, includes_soi: bool) -> Tensor:
-        """One banded matrix for each segment, of unit gain: `[batch, segments, 2 STEP, width]`."""
+    def _spectrum(self, mixture: Tensor) -> Tensor:
+        """`[batch, segments, bins]`, averaged over neighbours in time and in frequency."""
         xp, batch, sps = self._backend.xp, mixture.shape[0], self._sps
-        skip = (PROBE_SPACING - TAPS) * sps
-        probes = mixture.reshape(batch, -1, 2 * PROBE_SPACING * sps)[:, :, skip:-skip]
-        spectra = probes @ self._dft
-        parts = 2 * SEGMENT // (PROBE_SPACING * sps)
-        spectrum = (spectra * spectra).reshape(batch, -1, parts, self._bins).sum(2)
+        skip, each = (PROBE_SPACING - TAPS) * sps, SEGMENT // (PROBE_SPACING * sps)
+        probes = (
+            mixture.reshape(batch, -1, 2 * PROBE_SPACING * sps)[:, :, skip:-skip] * self._window
+        )
+        columns = probes.reshape(batch, -1, TAPS, 2 * sps).swapaxes(1, 2).reshape(batch, TAPS, -1)
+        halves = (self._across @ columns).reshape(batch, BINS, 2, -1, 2 * sps) @ self._within
+        spectra = halves.sum(2)
+        powers = (spectra * spectra).reshape(batch, BINS, -1, each, 2 * sps).sum(3) @ self._pair_sum
+        spectrum = powers.reshape(batch, BINS, -1).swapaxes(1, 2).reshape(batch, -1, BINS * sps)
         wide = xp.concatenate([spectrum[:, :1], spectrum, spectrum[:, -1:]], 1)
-        spectrum = (wide[:, :-2] + spectrum + wide[:, 2:]) @ self._smooth
-        if not includes_soi:
-            spectrum = spectrum + self._soi_spectrum
+        spectrum = wide[:, :-2] + spectrum + wide[:, 2:]
+        wide = xp.concatenate([spectrum[..., -1:], spectrum, spectrum[..., :1]], 2)
+        return (wide[..., :-2] + spectrum + wide[..., 2:]) / (9 * each)
 
+    def _design(self, spectrum: Tensor) -> Tensor:
+        """Each segment's taps, of unit gain."""
         # Where the SOI dominates, the difference is mostly estimation error.
-        noise = xp.maximum(spectrum - self._soi_spectrum, 0.3 * spectrum) + 1e-7
-        aliases = (batch, -1, sps, BINS)
+        noise = self._backend.xp.maximum(spectrum - self._soi_spectrum, 0.3 * spectrum) + 1e-7
+        aliases = (spectrum.shape[0], -1, self._sps, BINS)
         snr = (self._soi_spectrum / noise).reshape(aliases).sum(2)
         weights = (1 / (noise.reshape(aliases) * (1 + snr[:, :, None]))).reshape(noise.shape)
-        taps = (weights / (weights @ self._pulse_spectrum)) @ self._taps
+        return (weights / (weights @ self._pulse_spectrum)) @ self._taps
 
+    def _banded(self, taps: Tensor) -> Tensor:
+        """`[batch, segments, 2 STEP, width]`: the rows for I of `STEP` symbols, then those for Q."""
+        xp, batch, sps = self._backend.xp, taps.shape[0], self._sps
+        turned = (taps.reshape(batch, -1, 2 * sps) @ self._turn).reshape(taps.shape)
+        both = xp.concatenate([taps, turned], -1).reshape(batch, -1, 2, 2 * TAPS * sps)
         # Rows read back a symbol shorter than they were written slide a symbol each.
-        width, after = 2 * sps * (TAPS + STEP), (2 * STEP + 1) * sps
-        rows = self._backend.pad(taps.reshape(batch, -1, 2, 2 * self._length), sps, after)
+        width, rows = 2 * sps * (TAPS + STEP), self._backend.pad(both, sps, (2 * STEP + 1) * sps)
         rows = xp.concatenate([rows] * STEP, -1)[..., : STEP * width]
-        return (
-            rows.reshape(batch, -1, 2, STEP, width)
-            .swapaxes(2, 3)
-            .reshape(batch, -1, 2 * STEP, width)
-        )
-
-    def _apply(self, filters: Tensor, samples: Tensor) -> Tensor:
-        batch, step = samples.shape[0], STEP * self._sps
-        frames = self._backend.frames(samples, 2 * step, self._length)
-        frames = frames.reshape(batch, -1, SEGMENT // step, 2 * (step + self._length))
-        return (frames @ filters.swapaxes(2, 3)).reshape(batch, -1)
+        return rows.reshape(batch, -1, 2 * STEP, width)

@@ -1,0 +1,51 @@
+"""Scores by the challenge's protocol on each interferer's test part, and the no-harm checks."""
+
+from pathlib import Path
+
+import numpy as np
+from common import SOIS, compare, interferers, recordings_parser, row
+
+from rfsep.evaluation.tables import ber_cell
+
+METHODS = "none lmmse-block:{train} lmmse:{train} lmmse wavenet unet fast general"
+
+
+def main() -> None:
+    parser = recordings_parser(__doc__)
+    parser.add_argument(
+        "--methods", default=METHODS, help="{train}, {name} and {soi} are filled in"
+    )
+    parser.add_argument("--soi", action="append")
+    arguments = parser.parse_args()
+    templates = arguments.methods.split()
+
+    def methods(soi: str, folder: Path) -> list[str]:
+        return [one.format(train=folder / "train", name=folder.name, soi=soi) for one in templates]
+
+    for soi in arguments.soi or SOIS:
+        row(f"{soi}: MSE score / log-BER", *templates)
+        scores = []
+        for folder in interferers(arguments.recordings):
+            summary = compare(soi, folder / "test", methods(soi, folder))
+            scores.append([(one.scores.mse_db, one.scores.log_ber) for one in summary.methods])
+            row(folder.name, *(f"{mse:.1f} / {log_ber:.2f}" for mse, log_ber in scores[-1]))
+            if folder.name == "fm_video":
+                row("BER at -18 dB", *(ber_cell(p) for p in summary.points if p.sinr_db == -18))
+        row("mean", *(f"{mse:.1f} / {log_ber:.2f}" for mse, log_ber in np.mean(scores, 0)))
+
+        # Each interferer's own methods: in white noise, and where there is little to remove.
+        for folder in interferers(arguments.recordings):
+            white = compare(soi, "gen:white", methods(soi, folder), frames=20)
+            row(
+                f"white noise, {folder.name}'s",
+                *(f"{one.scores.log_ber:.2f}" for one in white.methods),
+            )
+            easy = compare(
+                soi, folder / "test", methods(soi, folder), (0, 6, 12, 18, 24, 30, 150), 20
+            )
+            errors = ([point.errors for point in easy.curve(name)] for name in methods(soi, folder))
+            row(f"errors from 0 dB up, {folder.name}", *errors)
+
+
+if __name__ == "__main__":
+    main()
