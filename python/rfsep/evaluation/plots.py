@@ -1,16 +1,18 @@
 """The figures of the report and the demo. No window is opened, and pyplot's state is untouched."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib import ticker
 from matplotlib.figure import Figure
 
 from rfsep.arrays import Array, Samples
 from rfsep.evaluation.snapshot import Snapshot
 from rfsep.evaluation.summary import Summary
+from rfsep.evaluation.tables import labels
 
 # Okabe and Ito's colours, which survive colour blindness; the markers survive printing.
 COLOURS = ("#666666", "#E69F00", "#0072B2", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
@@ -43,14 +45,15 @@ def _style(index: int) -> dict[str, Any]:
     }
 
 
-def _short(name: str, length: int = 28) -> str:
-    return (
-        "matched filter"
-        if name == "none"
-        else name
-        if len(name) <= length
-        else f"{name[:12]}…{name[13 - length :]}"
-    )
+def _titles(names: Iterable[str]) -> list[str]:
+    return ["matched filter" if name == "none" else name for name in labels(names).values()]
+
+
+def _plain_ticks(axis: Any, text: Callable[[float], str], steps: tuple[int, ...]) -> None:
+    # The stock labels of a log axis are mathtext, which is turned off.
+    axis.set_major_locator(ticker.LogLocator(subs=steps))
+    axis.set_major_formatter(lambda value, _: text(value))
+    axis.set_minor_formatter(ticker.NullFormatter())
 
 
 def curves(summary: Summary) -> Figure:
@@ -66,36 +69,33 @@ def curves(summary: Summary) -> Figure:
         if has_bits:
             ber, low, high = np.array([(p.ber, p.ber_low, p.ber_high) for p in curve], float).T
             seen, floor = ber > 0, 0.3 / max(point.bits for point in curve)
-            axes[0].plot(sinrs, np.log10(np.where(seen, ber, np.nan)), **style)
-            bounds = np.log10(np.maximum([low, high], floor))
-            axes[0].fill_between(sinrs, *bounds, seen, color=style["color"], alpha=0.15, lw=0)
-            axes[0].plot(
-                sinrs[~seen], bounds[1][~seen], "v", color=style["color"], fillstyle="none"
-            )
+            axes[0].semilogy(sinrs, np.where(seen, ber, np.nan), **style)
+            band = np.maximum(low, floor), high
+            axes[0].fill_between(sinrs, *band, seen, color=style["color"], alpha=0.15, lw=0)
+            axes[0].plot(sinrs[~seen], high[~seen], "v", color=style["color"], fillstyle="none")
     if has_bits:
-        axes[0].set_ylabel("bit error rate")
-        axes[0].yaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
-        axes[0].yaxis.set_major_formatter(
-            lambda exponent, _: f"{10**exponent:.0e}".replace("e-0", "e-")
+        axes[0].set(ylabel="bit error rate", ylim=(min(axes[0].get_ylim()[0], 1e-3), 1))
+        _plain_ticks(
+            axes[0].yaxis, lambda ber: f"{ber:.0e}".replace("e-0", "e-").replace("e+00", ""), (1,)
         )
     axes[-1].set_ylabel("mean squared error (dB)")
     for one in axes:
         one.set_xlabel("SINR (dB)")
         one.grid()
-    figure.legend(lines, [_short(m.method) for m in summary.methods], loc="upper center", ncols=4)
+    figure.legend(lines, _titles(summary.names), loc="upper center", ncols=4)
     return figure
 
 
 def quality_against_speed(summary: Summary) -> Figure:
     figure = Figure((10, 3))
     axes = figure.subplots()
-    figure.subplots_adjust(0.08, 0.17, 0.98, 0.96)
+    figure.subplots_adjust(0.08, 0.17, 0.7, 0.96)
     for index, method in enumerate(summary.methods):
-        place = np.log10(method.megasamples_per_second), method.scores.mse_db
-        axes.plot(*place, **_style(index))
-        axes.annotate(_short(method.method), place, (8, 3), textcoords="offset points")
+        style = _style(index) | {"markersize": 8, "linestyle": ""}
+        axes.semilogx([method.megasamples_per_second], [method.scores.mse_db], **style)
+    axes.legend(axes.lines, _titles(summary.names), loc="center left", bbox_to_anchor=(1, 0.5))
     axes.set(xlabel="speed (MS/s)", ylabel="MSE score (dB)")
-    axes.xaxis.set_major_formatter(lambda exponent, _: f"{float(f'{10**exponent:.2g}'):g}")
+    _plain_ticks(axes.xaxis, "{:g}".format, (1, 2, 5))
     axes.margins(0.15)
     axes.grid()
     return figure
@@ -120,9 +120,12 @@ def before_and_after(snapshot: Snapshot) -> Figure:
     for index, (name, column) in enumerate(zip(signals, grid.T, strict=True)):
         colour, labelled = COLOURS[index % len(COLOURS)], index == 0
         column[0].plot(frequencies, 10 * np.log10(powers[name].mean(0)), color=colour, lw=1.4)
-        column[0].plot(frequencies, truth, "k:", lw=1, label="true SOI")
+        column[0].plot(frequencies, truth, "k:", lw=1)
         column[0].set(
-            title=_short(name), ylim=(top - 75, top), xlim=(-0.5, 0.5), xlabel="cycles a sample"
+            title=_titles(signals)[index],
+            ylim=(top - 75, top),
+            xlim=(-0.5, 0.5),
+            xlabel="cycles a sample",
         )
         extent = (-0.5, 0.5, len(snapshot.soi) / 1000, 0)
         column[1].imshow(
@@ -134,9 +137,10 @@ def before_and_after(snapshot: Snapshot) -> Figure:
             cmap="magma",
         )
         column[1].set_xlabel("cycles a sample")
+        for axes in column[:2]:
+            axes.set_xticks([-0.4, 0, 0.4])
         if labelled:
-            column[0].set_ylabel("power density (dB)")
-            column[0].legend(loc="lower center")
+            column[0].set_ylabel("dB (dotted: the true SOI)")
             column[1].set_ylabel("time (1,000 samples)")
         if waveform:
             symbols = waveform.matched_filter(signals[name])

@@ -74,6 +74,10 @@ class Summary:
     points: list[Point]
     differences: list[Difference]
 
+    @property
+    def names(self) -> list[str]:
+        return [one.method for one in self.methods]
+
     def curve(self, method: str) -> list[Point]:
         return [point for point in self.points if point.method == method]
 

@@ -1,6 +1,7 @@
 """Figures as text, and text as aligned columns."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 
 from rfsep.evaluation.scores import Scores
 from rfsep.evaluation.summary import TARGETS, Gain, Point, Summary
@@ -29,16 +30,35 @@ def score_table(scores: dict[str, Scores]) -> str:
     return table([("method", *SCORE_HEADINGS), *([n, *score_cells(s)] for n, s in scores.items())])
 
 
+def labels(names: Iterable[str]) -> dict[str, str]:
+    """Each method's name with its path cut to the last two parts, unless two would then clash."""
+    short = {name: re.sub(r"[^:]*/([^/]+/[^/]+)$", r"\1", name) for name in names}
+    return short if len(set(short.values())) == len(short) else {name: name for name in short}
+
+
 def _gain_cell(gain: Gain) -> str:
     return "-" if gain.db is None else f"{gain.relation.strip('=')}{gain.db:.1f}"
 
 
 def method_rows(summary: Summary) -> list[list[str]]:
-    rows = [["method", *SCORE_HEADINGS, *(f"gain dB at {t:.0e}" for t in TARGETS), "MS/s"]]
+    rows = [
+        [
+            "method",
+            *SCORE_HEADINGS,
+            *(f"gain at {t:.0e}".replace("e-0", "e-") for t in TARGETS),
+            "MS/s",
+        ]
+    ]
+    label = labels(summary.names)
     for one in summary.methods:
         gains = [_gain_cell(gain) for gain in one.gains] or ["-"] * len(TARGETS)
         rows.append(
-            [one.method, *score_cells(one.scores), *gains, rate_cell(one.megasamples_per_second)]
+            [
+                label[one.method],
+                *score_cells(one.scores),
+                *gains,
+                rate_cell(one.megasamples_per_second),
+            ]
         )
     return rows
 
@@ -55,12 +75,13 @@ def ber_cell(point: Point) -> str:
 
 def point_rows(summary: Summary) -> list[list[str]]:
     rows = [["method", "SINR dB", "errors", "bits", "BER", "95% interval", "MSE dB", "MS/s"]]
+    label = labels(summary.names)
     for p in summary.points:
         interval = f"{p.ber_low:.1e} to {p.ber_high:.1e}" if p.errors else "-"
         counts = f"{p.sinr_db:g}", f"{p.errors:,}", f"{p.bits:,}"
         rows.append(
             [
-                p.method,
+                label[p.method],
                 *counts,
                 ber_cell(p),
                 interval,
@@ -73,9 +94,17 @@ def point_rows(summary: Summary) -> list[list[str]]:
 
 def difference_rows(summary: Summary) -> list[list[str]]:
     rows = [["A", "B", "score", "A - B", "95% interval", "better"]]
+    label = labels(summary.names)
     for d in summary.differences:
         interval = f"{d.low:+.2f} to {d.high:+.2f}"
         rows.append(
-            [d.first, d.second, d.score, f"{d.value:+.2f}", interval, d.winner or "no verdict"]
+            [
+                label[d.first],
+                label[d.second],
+                d.score,
+                f"{d.value:+.2f}",
+                interval,
+                label[d.winner] if d.winner else "no verdict",
+            ]
         )
     return rows

@@ -88,7 +88,7 @@ class Equaliser:
         return (weights / (weights @ self._pulse_spectrum)) @ self._taps
 
     def _banded(self, taps: Tensor) -> Tensor:
-        """`[batch, segments, 2 STEP, width]`: the rows for I of `STEP` symbols, then those for Q."""
+        """`[batch, segments, 2 STEP, width]`: rows for the I of `STEP` symbols, then for Q."""
         xp, batch, sps = self._backend.xp, taps.shape[0], self._sps
         turned = (taps.reshape(batch, -1, 2 * sps) @ self._turn).reshape(taps.shape)
         both = xp.concatenate([taps, turned], -1).reshape(batch, -1, 2, 2 * TAPS * sps)
