@@ -44,6 +44,7 @@ templates:
 
 documentation: >-
   Records complex samples as a SigMF pair for "rfsep train". The pair appears when the flowgraph
-  stops, and not at all if writing fails. An existing recording is replaced only with Overwrite.
+  stops, as NAME.incomplete if the flowgraph failed. Each rx_time tag, which marks an overflow
+  or a retune, starts a new capture. An existing recording is replaced only with Overwrite.
 
 file_format: 1

@@ -6,6 +6,7 @@
 #include <gnuradio/rfsep/ber_sink.h>
 
 #include <cmath>
+#include <map>
 #include <sstream>
 
 namespace gr::rfsep {
@@ -122,14 +123,32 @@ private:
         std::vector<tag_t> tags;
         get_tags_in_range(tags, port, begin, end, key);
         for (const auto& tag : tags)
-            if (port == 0 && pmt::is_integer(tag.value))
+            if (port == 0 && pmt::is_integer(tag.value) && pmt::to_long(tag.value) > 0) {
                 d_counts.lost += pmt::to_long(tag.value);
+                if (d_mode == mode::automatic)
+                    d_lock.gaps[tag.offset] += std::min(pmt::to_long(tag.value), 1L << 50);
+            }
+    }
+
+    //! Moves the expected delay past the gaps that begin in this block, which may be long ones.
+    void cross_gaps(int64_t at)
+    {
+        auto& gaps = d_lock.gaps;
+        for (; !gaps.empty() && gaps.begin()->first < at + block_bits / 2;
+             gaps.erase(gaps.begin())) {
+            d_lock.delay -= gaps.begin()->second;
+            d_lock.locked = false;
+            d_lock.failures = 0;
+        }
+        if (d_mode == mode::automatic)
+            d_queues[1].drop_before(at - d_lock.delay - d_max_delay);
     }
 
     bool compare() override
     {
         auto& [received, reference] = d_queues;
         while (true) {
+            cross_gaps(received.begin());
             const int64_t at = received.begin(), in_reference = at - d_lock.delay;
             int64_t count = std::min<int64_t>(received.end() - at, block_bits);
             if (count == 0 || (count < block_bits && !received.ended && d_mode != mode::fixed))
@@ -150,8 +169,8 @@ private:
             if (!judge(at, count))
                 continue;
             received.drop_before(at + count);
-            reference.drop_before(at + count - d_lock.delay -
-                                  (d_mode == mode::fixed ? 0 : d_max_delay));
+            if (d_mode == mode::fixed)
+                reference.drop_before(at + count);
             if ((d_counts.seen += count) >= d_interval) {
                 d_counts.seen %= d_interval;
                 d_counts.recent = std::exchange(d_counts.interval, {}).ratio();
@@ -265,6 +284,7 @@ private:
         int64_t delay = 0;
         int turns = 0;
         uint64_t failures = 0;
+        std::map<int64_t, int64_t> gaps; // bits lost, by the offset of the bit after them
     } d_lock;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <gnuradio/block.h>
+#include <gnuradio/block_detail.h>
 #include <gnuradio/rfsep/stream_end.h>
 
 #include <algorithm>
@@ -69,7 +70,8 @@ public:
     bool start() override
     {
         const std::lock_guard guard(d_mutex);
-        if (nitems_read(0) == 0) { // a new run, not an unlock()
+        if (nitems_read(0) == 0 &&
+            nitems_read(detail()->ninputs() - 1) == 0) { // a new run, not an unlock()
             d_queues = {};
             d_held = {};
             d_figures.clear();

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any, ClassVar
 
@@ -101,17 +102,23 @@ class Block(gr.basic_block):  # type: ignore[misc]
     def _forward(self, tags: Sequence[Any], output: str, period: int = 1, items: int = 1) -> None:
         """Put each tag on the first of the `items` that come out for its `period` of input."""
         for tag in tags:
-            self._tag(output, tag.offset // period * items, tag.key, tag.value, tag.srcid)
+            if period == items or str(tag.key) != "rx_rate":  # which would be wrong here
+                self._tag(output, tag.offset // period * items, tag.key, tag.value, tag.srcid)
 
     def _listen(self, port: str, setter: Callable[[Any], None]) -> None:
         """Call `setter` with each message: a bare value, or a (key, value) pair as Qt sends."""
 
-        def handler(message: Any) -> None:
+        def apply(message: Any) -> None:
             try:
-                value = pmt.to_python(pmt.cdr(message) if pmt.is_pair(message) else message)
-                setter(value)
-            except (ValueError, TypeError, OSError) as error:
+                setter(pmt.to_python(pmt.cdr(message) if pmt.is_pair(message) else message))
+            except Exception as error:
                 gr.logger(self.alias()).warn(f"message on port {port} ignored: {error}")
+
+        # Handlers run on the streaming thread, which loading a model would stall.
+        worker = ThreadPoolExecutor(1, f"rfsep-{port}")
+
+        def handler(message: Any) -> None:
+            worker.submit(apply, message)
 
         handler.__name__ = f"_on_{port}"  # the scheduler calls it by name
         setattr(self, handler.__name__, handler)

@@ -24,6 +24,10 @@ def record(block: Any, error: Exception) -> None:
         _unreported.setdefault(block, error)
 
 
+def pending() -> bool:
+    return bool(_unreported)
+
+
 @functools.wraps(_plain_wait)
 def _wait(self: Any) -> None:
     _plain_wait(self)

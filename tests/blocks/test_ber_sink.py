@@ -55,6 +55,13 @@ def test_a_burst_counts_as_errors_and_a_slip_does_not():
     assert (sink.errors(), sink.delay(), sink.bits_lost()) == (burst, -7, 0)
 
 
+def test_a_tagged_gap_may_be_longer_than_the_search():
+    sent, sink = random_bits(100_000), rfsep.ber_sink(max_delay=1000)
+    received = np.delete(sent, slice(10_240, 60_240))
+    run_block(sink, received, sent, tags=[tag(10_240, "bits_lost", 49_990)], outputs=0)
+    assert (sink.bits(), sink.errors(), sink.bits_lost()) == (50_000, 0, 49_990)
+
+
 def test_the_interval_is_wilsons_and_bounds_zero_errors():
     sent = random_bits(10_000)
     run_block(clean := rfsep.ber_sink(), sent, sent, outputs=0)

@@ -81,12 +81,9 @@ def test_time_tags_stay_true_across_a_gap_and_a_tag_alone_resets_nothing(soi, rn
     assert len(clean.data) // waveform.period == len(symbols.data) // waveform.carriers
     np.testing.assert_array_equal(out.data, llr.data > 0)
     assert any(message["locked"] for message in status)
-    checked = [
-        (at, time)
-        for at, time in out.tags("rx_time")
-        if not 6.1 < sum(time) < 6.1079 or at in dict(out.tags("lock"))
-    ]
-    assert len(checked) >= 3
+    *earlier, last = out.tags("rx_time")
+    checked = [(at, time) for at, time in earlier if sum(time) < 6.09] + [last]
+    assert len(checked) == 3
     for at, (whole, fraction) in checked:
         periods = ((whole + fraction - 5.9) * 1e6 + 21.3) / waveform.period
         assert periods == pytest.approx(round(periods), abs=0.03)

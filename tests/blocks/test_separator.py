@@ -139,6 +139,8 @@ def test_the_method_switches_while_running_and_a_bad_one_changes_nothing(tmp_pat
     graph.start()
     with pytest.raises(RfsepError):
         block.set_method("missing.onnx")
+    (broken := tmp_path / "broken.py").write_text("import missing")
+    block.to_basic_block()._post(pmt.intern("method"), pmt.intern(f"{broken}:Mine"))
     block.to_basic_block()._post(
         pmt.intern("method"), pmt.intern(str(foreign_model(tmp_path / "half.onnx")))
     )
@@ -156,9 +158,9 @@ def test_only_a_live_stream_sheds_load(live):
             time.sleep(0.02)
             return super().separate(windows)
 
-    block = rfsep.separator(Slow(QPSK), window=2048, threads=1, live=live)
-    out, status = run_block(block, noise(40_000), port="status")
-    assert len(out.data) == 40_000
+    block = rfsep.separator(Slow(QPSK), window=16_384, threads=1, live=live)
+    out, status = run_block(block, noise(500_000), port="status")
+    assert len(out.data) == 500_000
     assert len(out.tags("shed")) == block.shed_windows()
     assert (block.shed_windows() > 0) == live
     assert np.count_nonzero(out.data == 0) == sum(length for _, length in out.tags("shed"))

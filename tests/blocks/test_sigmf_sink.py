@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from gnuradio import rfsep
+from gnuradio import blocks, gr, rfsep
 
-from graphs import run_block
+from graphs import run_block, tag
 from rfsep.errors import RfsepError
 from rfsep.recordings import open_recording
-from signals import noise
+from signals import Failing, noise
 
 
 def test_records_and_does_not_overwrite(tmp_path):
@@ -16,3 +16,21 @@ def test_records_and_does_not_overwrite(tmp_path):
     assert (recording.sample_rate, recording.frequency_hz) == (2e6, 915e6)
     with pytest.raises(RfsepError, match="exists"):
         rfsep.sigmf_sink(path, 2e6)
+
+
+def test_a_second_run_and_an_overflow_lose_nothing(tmp_path):
+    sink = rfsep.sigmf_sink(tmp_path / "a", 2e6, overwrite=True)
+    for count in (500, 900):
+        run_block(sink, noise(count), tags=[tag(0, "rx_time"), tag(300, "rx_time")], outputs=0)
+    assert [part.length for part in open_recording(tmp_path / "a").parts] == [300, 200]
+    assert len(open_recording(tmp_path / "a-2")) == 900
+
+
+def test_a_failed_flowgraph_leaves_no_file_that_looks_complete(tmp_path):
+    graph, sink = gr.top_block(), rfsep.sigmf_sink(tmp_path / "a.cf32", 2e6)
+    separator = rfsep.separator(Failing(None))
+    graph.connect(source := rfsep.soi_source(), separator, blocks.null_sink(8))
+    graph.connect(source, sink)
+    with pytest.raises(RuntimeError):
+        graph.run()
+    assert [file.name for file in tmp_path.iterdir()] == ["a.incomplete.cf32"]

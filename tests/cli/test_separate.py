@@ -59,6 +59,7 @@ def test_a_stack_gives_stacks_that_score_as_the_challenge_does(rfsep_command, rn
         (["zeros.cf32", "out.cf32"], "only zeros"),
         (["short.cf32", "out.cf32"], "too short"),
         (["late.cf32", "out.cf32"], "rfsep receive"),
+        (["late.cf32", "out.cf32", "--window", "5120"], "rfsep receive"),
         (["in.cf32", "out.cf32", "--resample", "1e6"], "give --rate"),
     ],
 )

@@ -96,10 +96,20 @@ def test_output_stops_when_the_soi_does(soi):
 
 
 @both
+def test_a_short_silence_gives_no_bits(soi):
+    samples = transmission(soi, 5 * FRAME)[0] * (abs(np.arange(5 * FRAME) - 100_000) > 15_000)
+    receptions = list(
+        Receiver(separator_for("general", soi)).run([samples + noise(5 * FRAME, -15)])
+    )
+    assert sum(reception.acquired for reception in receptions) == 2
+    assert 5 * FRAME - sum(len(r.estimate) for r in receptions) == pytest.approx(30_000, abs=5200)
+
+
+@both
 @pytest.mark.parametrize("step_db", [-20, -5, 10])
 def test_a_gain_step_costs_little_and_keeps_the_quarter_turn(soi, step_db):
     radio = replace(RADIO, gain_steps=((150_000, step_db),))
-    receptions, _ = link(soi, radio, wideband_fm(8 * FRAME, 3))
+    receptions, _ = link(soi, radio, wideband_fm(8 * FRAME, -12))
     as_one = [replace(reception, acquired=not index) for index, reception in enumerate(receptions)]
     bits = transmission(soi, 8 * FRAME + 4000)[1]
     assert link_errors(as_one, bits, WAVEFORMS[soi], radio, 8 * FRAME).ber < 0.012

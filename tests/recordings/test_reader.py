@@ -125,6 +125,23 @@ def test_resampling_is_right_wherever_it_is_read(tmp_path):
     np.testing.assert_allclose(recording.read(20_001, 999), tone(0.08, 21_000)[20_001:], atol=1e-3)
 
 
+def test_a_format_meant_for_another_file_misreads_nothing(tmp_path):
+    for name, dtype in (("a.cfile", "<f4"), ("b.raw", "<i2"), ("c.cs8", "i1")):
+        (tmp_path / name).write_bytes(stored(dtype))
+    assert_reads(tmp_path / "a.cfile", "cs16")
+    assert_reads(tmp_path / "b.raw", "cs16")
+    with pytest.raises(RfsepError, match="its name says cs8"):
+        open_recording(tmp_path / "c.cs8", "cs16")
+
+
+@pytest.mark.parametrize("first", [0, 5000])
+def test_sigmf_with_an_offset_and_a_late_first_capture(tmp_path, first):
+    data, captures = stored("<f4"), [{"core:sample_start": first + 100, "core:header_bytes": 4}]
+    assert_reads(
+        sigmf_pair(tmp_path, data[:800] + b"head" + data[800:], captures=captures, offset=5000)
+    )
+
+
 BAD_FILES = {
     "a.dat": (stored("<f4"), "give --format"),
     "empty.cf32": (b"", "is empty"),

@@ -71,17 +71,17 @@ def test_a_live_stream_sheds_whole_windows_and_keeps_count():
             release.wait(30)
             return super().separate(windows)
 
-    stream = Stream(Stuck(QPSK), 1024, live=True, threads=1)
+    stream = Stream(Stuck(QPSK), 65_536, live=True, threads=1)
     for _ in range(50):
         assert stream.room > 0
-        stream.push(noise(864))
+        stream.push(noise(65_376))
         assert not stream.pop()
     release.set()
     chunks = list(stream.run([]))
     shed = [chunk for chunk in chunks if chunk.shed]
     assert len(shed) == stream.load.shed_windows == 47
     assert not any(chunk.estimate.any() for chunk in shed)
-    assert sum(len(chunk.estimate) for chunk in chunks) == 50 * 864
+    assert sum(len(chunk.estimate) for chunk in chunks) == 50 * 65_376
 
 
 def test_switching_to_a_separator_with_more_context_loses_nothing():

@@ -39,7 +39,6 @@ class Comparison(gr.top_block):  # type: ignore[misc]
         shift: float = 0.0,
     ) -> None:
         super().__init__("rfsep comparison")
-        self.handle_sigint = False
         self._bits = soi.bit_count(FRAME) if isinstance(soi, Waveform) else 0
         if isinstance(soi, Waveform):
             source = truth = rfsep.soi_source(soi, seed=seed, frames=frames, length=count * FRAME)
@@ -87,12 +86,23 @@ class Comparison(gr.top_block):  # type: ignore[misc]
         }
 
 
+def run_to_end(graph: Any) -> None:
+    """As `run`, but Ctrl-C is raised: GNU Radio would pass it off as the end of the stream."""
+    graph.handle_sigint = False
+    try:
+        graph.run()
+    except KeyboardInterrupt:
+        graph.stop()
+        graph.wait()
+        raise
+
+
 def first_frame(graph: Comparison) -> tuple[Samples, Samples, dict[str, Samples]]:
     """Runs a short comparison, and returns the SOI, the mixture and each method's estimate."""
     sources = [graph.truth, graph.mixture, *graph.separators.values()]
     sinks = [blocks.vector_sink_c() for _ in sources]
     for source, sink in zip(sources, sinks, strict=True):
         graph.connect(source, sink)
-    graph.run()
+    run_to_end(graph)
     truth, mixture, *estimates = (np.array(sink.data()[:FRAME], np.complex64) for sink in sinks)
     return truth, mixture, dict(zip(graph.separators, estimates, strict=True))

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from rfsep import __version__
 from rfsep.emitters.playback import spectral_centre
-from rfsep.emitters.sources import open_source
+from rfsep.emitters.sources import open_source, reading_options
 from rfsep.evaluation.results import Counts, Results, Settings
 from rfsep.evaluation.snapshot import Snapshot
 from rfsep.recordings import Recording
@@ -21,7 +21,7 @@ from rfsep.separators.runtime import onnxruntime
 from rfsep.threads import core_count
 from rfsep.waveforms import FRAME, Waveform
 
-from .comparison import Comparison, first_frame
+from .comparison import Comparison, first_frame, run_to_end
 
 ROUND = 10  # frames between looks at the error counts, where those can stop a point
 
@@ -29,17 +29,16 @@ ROUND = 10  # frames between looks at the error counts, where those can stop a p
 class Sweep:
     def __init__(self, settings: Settings, device: str = "auto", command: str = "") -> None:
         self._settings = s = settings
-        self._soi = open_soi(s.soi, s.format)
-        self._interference = open_source(s.interference, s.format, s.rate, s.resample, s.seed)
+        reading = reading_options(settings)
+        self._soi = open_soi(s.soi, **reading)
+        self._interference = open_source(s.interference, **reading, seed=s.seed)
         recordings = [one for one in (self._soi, self._interference) if isinstance(one, Recording)]
         for recording in recordings:
             recording.require(FRAME)
             _ = recording.unit_gain
         centre = spectral_centre(self._interference) if s.centre else 0
         self._shift = (s.shift - centre + 0.5) % 1 - 0.5
-        self._separators = {
-            m: open_separator(m, self._soi, device, s.format, s.resample) for m in s.methods
-        }
+        self._separators = {m: open_separator(m, self._soi, device, **reading) for m in s.methods}
 
         tested = {digest for recording in recordings for digest in recording.fingerprints()}
         inputs = hashlib.sha256(repr((sorted(tested), [len(one) for one in recordings])).encode())
@@ -116,10 +115,6 @@ def _run_with_progress(graph: Comparison, bar: tqdm) -> None:
 
     threading.Thread(target=follow, daemon=True).start()
     try:
-        graph.run()
-    except KeyboardInterrupt:
-        graph.stop()
-        graph.wait()
-        raise
+        run_to_end(graph)
     finally:
         finished.set()

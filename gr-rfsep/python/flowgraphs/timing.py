@@ -10,11 +10,12 @@ from gnuradio import blocks, gr
 from rfsep.arrays import Samples
 
 from ..block import buffered
+from .comparison import run_to_end
 
 
 def timed(graph: Any, count: int) -> float:
     began = time.perf_counter()
-    graph.run()
+    run_to_end(graph)
     return count / (time.perf_counter() - began)
 
 

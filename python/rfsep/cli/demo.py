@@ -27,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from gnuradio.rfsep.flowgraphs.comparison import Comparison, first_frame
+    from gnuradio.rfsep.flowgraphs.comparison import Comparison, first_frame, run_to_end
 
     check_output(arguments.out)
     waveform, sinr_db = get_waveform(arguments.soi), arguments.sinr
@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> None:
     separators = {name: open_separator(name, waveform, arguments.device) for name in METHODS}
     scene = waveform, interference, separators, sinr_db
     graph = Comparison(*scene, FRAMES, seed=0, frames=False)
-    graph.run()
+    run_to_end(graph)
     results = Results(
         settings, waveform.bit_count(FRAME), "", "", {}, [], {sinr_db: graph.counts()}
     )

@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from rfsep.arrays import Floats, Samples
 from rfsep.cli import options
+from rfsep.emitters.sources import reading_options
 from rfsep.errors import RfsepError
 from rfsep.files import check_output
 from rfsep.recordings import Recording, array_writer, open_recording, output_files, sample_writer
@@ -34,16 +35,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 def open_inputs(arguments: Namespace, *more_outputs: Path | None) -> tuple[Recording, Separator]:
     if arguments.input.is_dir():
         raise RfsepError(f"{arguments.input} is a folder; name one capture in it")
-    recording = open_recording(
-        arguments.input, arguments.format, arguments.rate, arguments.resample
-    )
+    reading = reading_options(arguments)
+    recording = open_recording(arguments.input, **reading)
     samples = output_files(arguments.out) if arguments.out else []
     outputs = [path for path in (*samples, arguments.bits, arguments.llr, *more_outputs) if path]
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise RfsepError("two outputs have the same name")
-    separator = open_separator(
-        arguments.method, arguments.soi, arguments.device, arguments.format, arguments.resample
-    )
+    separator = open_separator(arguments.method, arguments.soi, arguments.device, **reading)
     for path in outputs:
         check_output(path, [*recording.files, *separator.files])
     return recording, separator

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -40,6 +41,11 @@ class Generated:
 
         radio = data if self.variant is None else np.random.default_rng(self.variant)
         return generate(self.family, radio, data, count)
+
+
+def reading_options(options: Any) -> dict[str, Any]:
+    """The arguments of `open_recording`, from anything that holds the command line's."""
+    return {"format": options.format, "sample_rate": options.rate, "resample_to": options.resample}
 
 
 def open_source(

@@ -32,6 +32,8 @@ class Reading(NamedTuple):
     """How far the symbols gather on the diagonals, in standard deviations above chance."""
     misplaced: Array
     """How much better another place suits the cyclic prefix, in standard deviations."""
+    absent: Array
+    """Whether there is too little power for the SOI to be there at all."""
     residual_power: float
     dc: complex
     """What is left of the DC offset, in raw units."""
@@ -77,7 +79,8 @@ class Discriminator:
         slope = self._delay_slope(soft)
         sensitivity = total(weight * (slope.real**2 + slope.imag**2)) + 1e-9
         squared = symbols * symbols
-        squared *= np.sqrt(weight) / (abs(squared) + np.float32(0.5))
+        symbol_power = abs(squared)
+        squared *= np.sqrt(weight) / (symbol_power + np.float32(0.5))
         fourth = squared * squared
         information = total(weight * certainty) + 1e-9
         # Doubtful decisions follow the error and hide part of it (Louis's identity): twice as much
@@ -97,6 +100,7 @@ class Discriminator:
             confidence=confidence * (repetition < 0.5 * confidence) * (knots / len(soft)),
             agreement=-total(fourth.real)
             / np.sqrt(total(fourth.real**2 + fourth.imag**2) / 2 + 1e-20),
+            absent=total(symbol_power) * (knots / len(soft)) < 0.3,
             residual_power=power(residual),
             dc=complex(np.vdot(rotation, cleanest) / np.vdot(rotation, rotation)),
             misplaced=self._misplaced(

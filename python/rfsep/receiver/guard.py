@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rfsep.arrays import decibels
+from rfsep.arrays import Samples, decibels
 from rfsep.errors import RfsepError
 from rfsep.receiver.acquisition import SPAN, Guess, acquire
 from rfsep.separators import Chunk
@@ -10,7 +10,7 @@ from rfsep.waveforms import Waveform
 
 CERTAIN = 40.0  # a line's strength; noise never comes near
 SHORTEST = 5120
-LONGEST_PAUSE = 1024  # chunks between looks, each of which costs as much as ten
+LONGEST_PAUSE = 1024 * SPAN  # samples between looks, each of which costs several windows
 
 
 class SyncGuard:
@@ -22,16 +22,22 @@ class SyncGuard:
     def __init__(self, waveform: Waveform | None) -> None:
         self._waveform = waveform
         self._seen = self._due = 0
+        self._gathered: list[Samples] = []
 
     def check(self, chunk: Chunk) -> None:
         waveform = self._waveform
-        if waveform is None or chunk.shed or len(chunk.mixture) < SHORTEST:
+        if waveform is None or chunk.shed:
+            self._gathered = []
             return
-        self._seen += 1
+        self._seen += len(chunk.mixture)
         if self._seen <= self._due:
             return
+        self._gathered.append(chunk.mixture)
+        count = min(SPAN, sum(map(len, self._gathered)) // 1280 * 1280)
+        if count < SHORTEST:
+            return
+        samples, self._gathered = np.concatenate(self._gathered)[:count], []
         self._due = self._seen + min(8 * self._seen, LONGEST_PAUSE)
-        samples = chunk.mixture[: min(SPAN, len(chunk.mixture) // 1280 * 1280)]
         guesses = acquire(samples, waveform)
         faults = [
             _faults(guess, waveform, len(samples))

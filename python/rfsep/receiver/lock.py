@@ -24,6 +24,8 @@ class Attempt:
     estimate: Samples
     llr: Floats
     reading: Reading
+    usual: float = 0.0
+    """The agreement that this lock has had. A sharp fall may be a slip into a false lock."""
 
     @property
     def times(self) -> Array:
@@ -41,13 +43,24 @@ class Attempt:
     def good(self) -> Array:
         """The knots that show the SOI, in step."""
         reading, level = self.reading, self.reading.level
-        return np.asarray(self.usable & (reading.agreement > 1.5) & (level > 0.65) & (level < 1.5))
+        return np.asarray(
+            self.usable
+            & (reading.agreement > max(1.5, 0.7 * self.usual - 2))
+            & (level > 0.65)
+            & (level < 1.5)
+            & ~reading.absent
+        )
 
     @property
     def evidence(self) -> float:
         """That the SOI is there, in standard deviations above chance."""
         agreement = self.reading.agreement[self.reading.confidence > 0.3]
         return float(agreement.sum() / np.sqrt(max(len(agreement), 1)))
+
+    @property
+    def agreement(self) -> float:
+        """That of the good knots."""
+        return float(self.reading.agreement[self.good].mean())
 
     @property
     def locked(self) -> bool:
@@ -72,12 +85,20 @@ class Lock:
         self.delay = Track(at, delay, guess.clock_error, (0.6, 1e-3), (1e-4,))
         self.gain, self.dc = guess.gain, guess.dc
         self.equaliser: Array | None = None
+        self.usual = 0.0
         self._updates = 0
 
     def with_gain(self, factor: float) -> "Lock":
         other = copy.deepcopy(self)
-        other.gain *= factor
+        other.gain, other.usual, other._updates = self.gain * factor, 0.0, 0
         return other
+
+    def continues_as(self, other: "Lock", time: int) -> bool:
+        """Whether the two agree at this time, so that no symbol was lost or turned between them."""
+        at = np.array([time])
+        turn = np.angle(np.exp(1j * (other.phase(at) - self.phase(at))))
+        slip = other.delay(at) - self.delay(at)
+        return bool(abs(turn) < 0.3 and abs(slip) < 2 * self._delay_tolerance)
 
     def plan(self, start: int, length: int) -> Correction:
         edges = Correction.edges(start, length)
@@ -94,12 +115,17 @@ class Lock:
         return max(
             float(abs(now.phases - correction.phases).max()) / np.radians(7),
             float(abs(now.delays - correction.delays).max()) / self._delay_tolerance,
-            abs(20 * np.log10(now.gain / correction.gain)) / 1.2,
+            abs(20 * np.log10(now.gain / correction.gain)) / 1.0,
+            abs(now.dc - correction.dc) / (0.15 * now.gain),
         )
 
     def learn(self, attempt: Attempt, knots: Array) -> None:
         """From the knots marked True, in place of anything learnt from that window before."""
-        reading, correction, times = attempt.reading, attempt.correction, attempt.times[knots]
+        reading, correction = attempt.reading, attempt.correction
+        # Past the first large error, the phase may have slipped a quarter turn.
+        large = knots & (abs(reading.phase) > 0.5) & (reading.phase_information > 100)
+        knots = knots & (large.cumsum() < 3)
+        times = attempt.times[knots]
         if not len(times):
             return
         # A large error reads too small, so it is also given a large variance.
@@ -120,7 +146,9 @@ class Lock:
 
         level = float(np.average(reading.level[knots], weights=information))
         trust = information.sum() / (information.sum() + 300)
-        self.gain *= float(np.clip(correction.gain * level / self.gain, 0.3, 3)) ** trust
-        self._updates += 1
+        step = float(np.clip(correction.gain * level / self.gain, 0.3, 3)) ** trust
+        self.gain *= step
+        # The DC offset is averaged for long, but a radio's gain step may move it.
+        self._updates = self._updates + 1 if 0.9 < step < 1.1 else 1
         rate = max(1 / self._updates, 0.1) * min(correction.length / UNIT, 1)
         self.dc += rate * (correction.dc + reading.dc - self.dc)

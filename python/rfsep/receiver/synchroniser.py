@@ -1,32 +1,27 @@
 """Finds the SOI and follows it, one window a step, with the separator inside the loop."""
 
-import logging
 import threading
 from collections import deque
-from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rfsep.arrays import Floats, Samples, decibels, power
+from rfsep.arrays import Floats, Samples, decibels
 from rfsep.errors import RfsepError
-from rfsep.receiver.acquisition import SPAN, acquire
+from rfsep.receiver.acquisition import SPAN
 from rfsep.receiver.buffer import SampleBuffer
 from rfsep.receiver.correction import MARGIN, Correction
 from rfsep.receiver.discriminator import KNOT, Discriminator
 from rfsep.receiver.echoes import inverse_response
+from rfsep.receiver.hypotheses import hypotheses
 from rfsep.receiver.lock import Attempt, Lock
 from rfsep.separators.base import Separator
 from rfsep.separators.checked import clock_for, separate_rows
 from rfsep.waveforms import Waveform
 from rfsep.waveforms.packets import Packet
 
-log = logging.getLogger(__name__)
-
 COAST = 8 * SPAN  # samples for which a lost lock is still worth trying
-GAIN_LADDER = (1.1, 1.8, 0.7)  # around acquisition's estimate, which interference pulls down
-GUESSES = 3
 ACQUIRED = 7.5  # standard deviations; the best of all that was searched reaches 5 by chance
 MAX_DEPTH = 4  # windows in flight; each is planned from that much further back
 
@@ -149,9 +144,9 @@ class Synchroniser:
             self.seconds += clock() - began
         return Attempt(correction, estimate, llr, reading)
 
-    def _redo(self, correction: Correction) -> Attempt:
+    def _redo(self, correction: Correction, usual: float = 0.0) -> Attempt:
         # Through the pool, since not every separator may run on two threads.
-        return self._pool.submit(self._attempt, correction).result()
+        return replace(self._pool.submit(self._attempt, correction).result(), usual=usual)
 
     def _settle(self, lock: Lock, attempt: Attempt, tries: int) -> Attempt:
         """Learn from the window, and do it again until that changes little."""
@@ -159,7 +154,7 @@ class Synchroniser:
             lock.learn(attempt, attempt.good if attempt.locked else attempt.usable)
             if not remaining or lock.mismatch(attempt.correction) < 1:
                 break
-            attempt = self._redo(lock.plan(attempt.correction.start, self.window))
+            attempt = self._redo(lock.plan(attempt.correction.start, self.window), lock.usual)
         return attempt
 
     def _follow(self) -> list[Reception]:
@@ -174,17 +169,20 @@ class Synchroniser:
                 break
             self._jobs.append(self._pool.submit(self._attempt, lock.plan(start, self.window)))
             self._planned = self._stop_for(start, delay)
-        attempt = self._jobs.popleft().result()
-        if not attempt.locked and lock.mismatch(attempt.correction) > 1:
-            attempt = self._redo(lock.plan(attempt.correction.start, self.window))
+        attempt = replace(self._jobs.popleft().result(), usual=lock.usual)
+        if lock.mismatch(attempt.correction) > (3 if attempt.locked else 1):
+            attempt = self._redo(lock.plan(attempt.correction.start, self.window), lock.usual)
         if attempt.locked:
-            attempt = self._settle(lock, attempt, tries=2)
+            attempt = self._settle(lock, attempt, tries=3)
         if attempt.locked:
             return self._release(self._try_equaliser(lock, attempt), self.done, acquired=False)
+        self._unlock()
+        return []
+
+    def _unlock(self) -> None:
         self.done = self._lost_at = self._held[0].start if self._held else self.done
         self.locked, self._held = False, []
         self._forget_jobs()
-        return []
 
     def _stop_for(self, start: int, delay: float) -> int:
         """Where the trusted part of a window ends."""
@@ -213,56 +211,53 @@ class Synchroniser:
         return trial
 
     def _search(self) -> list[Reception]:
-        for lock in self._hypotheses():
-            start = self._start_for(self.done + self._context, lock.delay.roughly(self.done))
-            attempt = self._redo(lock.plan(start, self.window))
-            if attempt.evidence > 2.5 and attempt.usable.any():
-                attempt = self._settle(lock, attempt, tries=5)
-            if attempt.locked and attempt.evidence > ACQUIRED:
-                self._lock, self.locked, self._windows, self._echo_pause = lock, True, 0, 1
-                first = attempt.correction.start + KNOT * int(attempt.good.argmax())
-                return self._release(attempt, max(first, self.done), acquired=True)
-        self.skip(self.hop if self.backlog > SPAN else max(self.backlog, 0) + -self.backlog % KNOT)
-        return []
-
-    def _hypotheses(self) -> Iterator[Lock]:
-        old, period, read = self._lock, self._waveform.period, self._buffer.read
-        delay = self._delay()
-        position = self.done + delay
-        if old and self.done - self._lost_at < COAST:
-            # A radio's gain step scales the interferer too, so the power gives its size.
-            before, after = (power(read(position + KNOT * knots, KNOT)) for knots in (-2, 1))
-            step = (after / before) ** 0.5 if before and after else 1.0
-            if not 0.8 < step < 1.25:
-                yield old.with_gain(step)
-            yield old.with_gain(1)
-        span = min(SPAN, self._buffer.end // KNOT * KNOT)
-        first = max(min(position, self._buffer.end - span), 0)
-        for guess in acquire(read(first, span), self._waveform)[:GUESSES] if span else ():
-            # The nearest timing and quarter turn to the old ones, which a short gap leaves right.
-            ahead = first + guess.delay - (delay if old else period / 2 - 0.5)
-            new_delay = first + guess.delay - period * round(ahead / period)
-            at = first + span / 2 - new_delay
-            if old:
-                turns = (old.phase(np.array([at]))[0] - guess.phase) / (np.pi / 2)
-                guess = guess._replace(phase=guess.phase + np.pi / 2 * round(turns))
-            for factor in GAIN_LADDER:
-                yield Lock(self._waveform, guess._replace(gain=guess.gain * factor), at, new_delay)
+        """The first hypothesis that is as good as the lock that was lost, or else the best."""
+        old, found = self._lock if self.done - self._lost_at < COAST else None, []
+        for ladder in hypotheses(self._waveform, self._buffer, self._lock, bool(old), self.done):
+            for lock in ladder:
+                start = self._start_for(self.done + self._context, lock.delay.roughly(self.done))
+                attempt = self._redo(lock.plan(start, self.window))
+                if attempt.evidence > 2.5 and attempt.usable.any():
+                    attempt = self._settle(lock, attempt, tries=5)
+                ahead = attempt.times[attempt.good & (attempt.times > self.done)]
+                if attempt.locked and attempt.evidence > ACQUIRED and len(ahead):
+                    found.append((attempt, lock, max(int(ahead[0]) - KNOT // 2, self.done)))
+                    break
+            if found and found[-1][0].agreement > 0.85 * (old.usual if old else 0):
+                break
+        if not found:
+            self.skip(
+                self.hop if self.backlog > SPAN else max(self.backlog, 0) + -self.backlog % KNOT
+            )
+            return []
+        attempt, self._lock, begin = max(found, key=lambda one: one[0].evidence)
+        self.locked, self._windows, self._echo_pause = True, 0, 1
+        unbroken = (
+            old is not None and begin == self._lost_at and old.continues_as(self._lock, begin)
+        )
+        return self._release(attempt, begin, acquired=not unbroken)
 
     def _release(self, attempt: Attempt, begin: int, acquired: bool) -> list[Reception]:
-        start = attempt.correction.start
+        start, knots = attempt.correction.start, np.arange(len(attempt.good))
         stop = max(self._stop_for(start, self._delay()), begin)
-        last = len(attempt.good) - int(attempt.good[::-1].argmax())
-        # At the end of the stream, one knot's doubt is more likely chance than a fault.
-        is_last = stop > start + self.window - self._context
-        trusted = min(max(start + KNOT * (last + 2 * is_last), begin), stop)
-        released = self._held if trusted > begin else []
-        released += [self._part(attempt, begin, trusted, acquired)] * (trusted > begin)
-        self._held = (self._held if trusted == begin else []) + [
-            self._part(attempt, trusted, stop, acquired and trusted == begin)
-        ] * (stop > trusted)
+        gone = attempt.reading.absent & (attempt.times > begin) & (attempt.times < stop)
+        last = int(knots[attempt.good & (gone.cumsum() == 0)].max(initial=-1)) + 1
+        if stop > start + self.window - self._context and not gone.any():
+            last += 2  # at the stream's end, a doubtful knot is more likely chance than a fault
+        trusted = min(max(start + KNOT * last, begin), stop)
+        released = []
+        if trusted > begin:
+            released, self._held = [*self._held, self._part(attempt, begin, trusted, acquired)], []
+        if stop > trusted:
+            self._held.append(self._part(attempt, trusted, stop, acquired and not released))
         self.done = stop
-        if not self._jobs:
+        assert self._lock
+        self._lock.usual += (attempt.agreement - self._lock.usual) * (
+            0.3 if self._lock.usual else 1
+        )
+        if gone.any():
+            self._unlock()
+        elif not self._jobs:
             self._planned = stop
         return released
 

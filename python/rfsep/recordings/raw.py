@@ -48,17 +48,30 @@ def file_part(path: Path, offset: int, size: int, component: np.dtype[Any]) -> P
     return Part(size // sample_size, read)
 
 
-def read_raw(path: Path, format: str | None) -> Recording:
-    kind = EXTENSIONS.get(f".{format}".lower() if format else path.suffix.lower())
+def _looks_like_floats(path: Path, kind: str) -> bool:
+    """Integers read as floats have exponents all over the range."""
+    values = abs(np.fromfile(path, FORMATS[kind], 1 << 17))
+    values = values[np.isfinite(values) & (values > 0)]
+    return bool(np.sum((values > LARGEST_SAMPLE) | (values < 1e-30)) <= 0.1 * len(values) + 8)
+
+
+def _sample_type(path: Path, format: str | None) -> str:
+    named, given = EXTENSIONS.get(path.suffix.lower()), EXTENSIONS.get(f".{format}".lower())
+    kind = given if format else named
     if kind is None:
         cause = f"{format!r} is no format" if format else "the name does not say the sample type"
         raise RfsepError(f"{path}: {cause}; give --format, one of {', '.join(FORMATS)}")
-    part = file_part(path, 0, path.stat().st_size, np.dtype(FORMATS[kind]))
-    # Integers read as floats have exponents all over the range.
-    probe = abs(part.read(0, min(part.length, 1 << 16)).view(np.float32))
-    probe = probe[np.isfinite(probe) & (probe > 0)]
-    if np.sum((probe > LARGEST_SAMPLE) | (probe < 1e-30)) > 0.1 * len(probe) + 8:
+    if named and named != kind:  # the option may be meant for another file of the command
+        if not named.startswith("cf"):
+            raise RfsepError(f"{path}: its name says {named} but --format says {kind}; rename it")
+        kind = named if _looks_like_floats(path, named) else kind
+    if kind.startswith("cf") and not _looks_like_floats(path, kind):
         raise RfsepError(f"{path} does not hold {kind} samples; give its type with --format")
+    return kind
+
+
+def read_raw(path: Path, format: str | None) -> Recording:
+    part = file_part(path, 0, path.stat().st_size, np.dtype(FORMATS[_sample_type(path, format)]))
     gqrx = re.fullmatch(r"gqrx_\d+_\d+_(\d+)_(\d+)_fc", path.stem)
     frequency, rate = map(float, gqrx.groups()) if gqrx else (None, None)
     return Recording(str(path), [part], rate, frequency, (path,))

@@ -30,7 +30,13 @@ def open_recording(
     """
     paths = [Path(p).expanduser() for p in ([path] if isinstance(path, str | Path) else path)]
     files = [file for p in paths for file in (_in_folder(p) if _is_folder(p) else [p])]
-    found = [recording for file in files for recording in _read(file, format)]
+    found: list[Recording] = []
+    seen: set[Path] = set()
+    # SigMF first, since its metadata may describe a file that has another extension.
+    for file in sorted(files, key=lambda file: file.suffix not in SIGMF_PAIR):
+        if file not in seen:
+            found += (read := _read(file, format))
+            seen.update(file for recording in read for file in recording.files)
     if not found:
         raise RfsepError(f"{', '.join(map(str, paths))} holds no recordings")
     found = [replace(one, sample_rate=one.sample_rate or sample_rate) for one in found]

@@ -27,7 +27,9 @@ class Part:
 
     @staticmethod
     def of(samples: Array) -> "Part":
-        return Part(len(samples), lambda at, count: np.asarray(samples[at : at + count], "F"))
+        return Part(
+            len(samples), lambda at, count: np.ascontiguousarray(samples[at : at + count], "F")
+        )
 
     def cut(self, start: int, stop: int) -> "Part":
         return Part(stop - start, lambda at, count: self.read(start + at, count))

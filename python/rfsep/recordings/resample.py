@@ -19,6 +19,11 @@ class Resampler:
         check_range("a sample rate", min(from_rate, to_rate), 1e-9, 1e12)
         check_range("the ratio of the sample rates", to_rate / from_rate, 0.001, 100)
         ratio = Fraction(to_rate / from_rate).limit_denominator(4096)
+        if abs(ratio * from_rate / to_rate - 1) > 5e-6:
+            raise RfsepError(
+                f"cannot resample {from_rate:.10g} to {to_rate:.10g}: no small fraction is within "
+                "5 ppm of that ratio. Give the nominal rates"
+            )
         self.up, self.down = ratio.as_integer_ratio()
         most = max(self.up, self.down)
         taps = signal.firwin(2 * HALF_LENGTH * most + 1, 0.9999 / most, window=("kaiser", 8))

@@ -1,7 +1,9 @@
 """SigMF pairs and archives. Each capture is a part of its own."""
 
 import json
+import logging
 import tarfile
+from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,8 @@ from sigmf.sigmffile import dtype_info, get_dataset_filename_from_metadata
 from rfsep.errors import RfsepError, check_range
 from rfsep.recordings.raw import file_part
 from rfsep.recordings.recording import Recording
+
+log = logging.getLogger(__name__)
 
 MAX_METADATA_BYTES = 1 << 28
 
@@ -68,8 +72,15 @@ def _recording(meta: Path, metadata: Any, data: Path, offset: int, size: int) ->
 
     # The package's own reader takes header bytes between captures for samples.
     captures = metadata.get("captures") or [{}]
+    starts = [capture.get("core:sample_start", 0) for capture in captures]
     first = handle.get_global_field("core:offset", 0)
-    starts = [0, *(capture["core:sample_start"] - first for capture in captures[1:])]
+    if starts[0] >= first:  # writers differ on whether indices include the offset
+        starts = [start - first for start in starts]
+    frequencies = [one["core:frequency"] for one in captures if "core:frequency" in one] or [None]
+    if len(set(frequencies)) > 1:
+        log.warning("%s was retuned between captures; the first frequency is kept", meta)
+    if starts[0]:
+        captures, starts = [{}, *captures], [0, *starts]
     sizes = [(stop - start) * kind["sample_size"] for start, stop in pairwise(starts)]
     end = offset + size - handle.get_global_field("core:trailing_bytes", 0)
     parts = []
@@ -78,16 +89,19 @@ def _recording(meta: Path, metadata: Any, data: Path, offset: int, size: int) ->
         size = end - offset if known is None else known
         parts.append(file_part(data, offset, size, kind["component_dtype"]))
         offset += size
-    rate, frequency = handle.get_global_field("core:sample_rate"), captures[0].get("core:frequency")
+    rate, frequency = handle.get_global_field("core:sample_rate"), frequencies[0]
     return Recording(
         str(meta), parts, rate and float(rate), frequency and float(frequency), (meta, data)
     )
 
 
-def metadata_text(sample_rate: float | None, frequency_hz: float | None) -> str:
-    """Metadata for one capture of complex floats."""
+def metadata_text(
+    sample_rate: float | None, frequency_hz: float | None, breaks: Iterable[int]
+) -> str:
+    """Metadata for complex floats, with a capture from the start and from each break."""
     handle = SigMFFile(global_info={"core:datatype": "cf32_le", "core:recorder": "gr-rfsep"})
     if sample_rate:
         handle.set_global_field("core:sample_rate", sample_rate)
-    handle.add_capture(0, {} if frequency_hz is None else {"core:frequency": frequency_hz})
+    for start in sorted({0, *breaks}):
+        handle.add_capture(start, {} if frequency_hz is None else {"core:frequency": frequency_hz})
     return str(handle.dumps())

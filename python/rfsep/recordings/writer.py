@@ -1,6 +1,6 @@
 """Samples and bits to files, piece by piece, in the format that the name asks for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TypeAlias
@@ -58,14 +58,16 @@ def sample_writer(
     sample_rate: float | None = None,
     frequency_hz: float | None = None,
     width: int | None = None,
+    breaks: Sequence[int] = (),
 ) -> Iterator[Write]:
+    """`breaks`, read at the end, are the samples at which SigMF starts a new capture."""
     *meta, data = output_files(path)
     dtype = "<c16" if EXTENSIONS.get(data.suffix.lower()) == "cf64" else "<c8"
     with ExitStack() as stack:
-        if meta:
+        description = meta and stack.enter_context(atomic_write(meta[0]))
+        yield stack.enter_context(array_writer(data, dtype, width))
+        if description:
             from rfsep.recordings.sigmf_files import metadata_text
 
-            file = stack.enter_context(atomic_write(meta[0]))
-            file.write(metadata_text(sample_rate, frequency_hz).encode())
-            file.flush()
-        yield stack.enter_context(array_writer(data, dtype, width))
+            description.write(metadata_text(sample_rate, frequency_hz, breaks).encode())
+            description.flush()  # so that a full disk shows before either file appears

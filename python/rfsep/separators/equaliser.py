@@ -3,6 +3,7 @@
 import numpy as np
 
 from rfsep.arrays import Backend, Tensor, real_matrix
+from rfsep.errors import RfsepError
 from rfsep.waveforms import Waveform
 
 SEGMENT = 2560
@@ -25,6 +26,8 @@ class Equaliser:
 
     def __init__(self, waveform: Waveform, backend: Backend) -> None:
         self._backend, self._sps, constant = backend, waveform.period, backend.constant
+        if SEGMENT % (PROBE_SPACING * self._sps) or self._sps % 2:
+            raise RfsepError("the linear stage needs 2, 4, 8, 16, 32 or 64 samples a symbol")
         sps, length, bins = self._sps, TAPS * self._sps, BINS * self._sps
         # Flat across the pulse, with sidelobes 90 dB down.
         window = np.convolve(np.ones(10 * sps), np.kaiser(length - 10 * sps + 1, 10))

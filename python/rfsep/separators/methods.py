@@ -2,6 +2,7 @@
 
 import runpy
 from pathlib import Path
+from typing import Any
 
 from rfsep.emitters.sources import open_source
 from rfsep.errors import RfsepError, check_choice
@@ -17,28 +18,27 @@ from rfsep.waveforms import WAVEFORMS, Waveform
 STATISTICS_SEED = 1 << 40  # a generated interferer sends other data for this than in any test
 
 
-def open_soi(soi: str | Waveform | Recording, format: str | None = None) -> Waveform | Recording:
+def open_soi(soi: str | Waveform | Recording, **reading: Any) -> Waveform | Recording:
     """A waveform by its name, or a recording of an SOI whose format is unknown."""
     if not isinstance(soi, str):
         return soi
     if soi in WAVEFORMS or (soi.isalnum() and not any(Path().glob(f"{soi}.sigmf*"))):
         check_choice("soi", soi, WAVEFORMS)
         return WAVEFORMS[soi]
-    return open_source(soi, format=format, seed=STATISTICS_SEED)
+    return open_source(soi, **reading, seed=STATISTICS_SEED)
 
 
 def open_separator(
     method: str | Path | Separator = "general",
     soi: str | Waveform | Recording = "qpsk",
     device: str = "auto",
-    format: str | None = None,
-    resample_to: float | None = None,
+    **reading: Any,
 ) -> Separator:
-    """docs/separators.md lists the methods. `format` and `resample_to` are for their recordings."""
+    """docs/separators.md lists the methods. `reading` goes to `open_recording`."""
     parse_device(device)
     if isinstance(method, Separator):
         return method
-    signal = open_soi(soi, format)
+    signal = open_soi(soi, **reading)
     waveform = signal if isinstance(signal, Waveform) else None
     method = str(method)
     kind, _, argument = method.partition(":")
@@ -47,7 +47,7 @@ def open_separator(
     if kind in ("lmmse", "lmmse-block"):
         recording = None
         if argument:
-            recording = open_source(argument, format, resample_to=resample_to, seed=STATISTICS_SEED)
+            recording = open_source(argument, **reading, seed=STATISTICS_SEED)
         return _lmmse(kind, signal, recording)
     file, _, name = method.rpartition(":")
     if file.endswith(".py"):

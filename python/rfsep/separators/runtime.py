@@ -72,6 +72,7 @@ def choose_gpu(path: Path, device: str) -> int | None:
             return None
         remedy = "pip uninstall onnxruntime, then pip install onnxruntime-gpu"
     else:
+        onnxruntime().preload_dlls()  # CUDA and cuDNN, where pip installed them
         try:
             if CUDA in open_session(path, index).get_providers():
                 return index

@@ -17,6 +17,7 @@ from rfsep.windower import Window, Windower
 MAX_WINDOW = 1 << 21
 MAX_BATCH = 64
 GPU_BATCH = 32
+LIVE_BACKLOG = 1 << 17  # samples that a radio may deliver in one burst
 MAX_IN_FLIGHT = 1 << 23  # samples; the sinks can queue the reference for this many
 
 
@@ -119,7 +120,8 @@ class Stream(Pipeline[Chunk]):
         return sum(not job.done() for job in self._jobs)
 
     def _queue(self, window: Window) -> None:
-        if self._live and not self._waiting and self._running() >= 2 * self.load.threads:
+        behind = max(2 * self.load.threads, LIVE_BACKLOG // (self.batch * self.hop))
+        if self._live and not self._waiting and self._running() >= behind:
             self.load.shed_windows += 1
             count, waveform = window.keep.stop - window.keep.start, self.separator.waveform
             zeros = np.broadcast_to(np.complex64(0), count)

@@ -1,6 +1,6 @@
 """A recipe's signals, divided into what is trained on and what is validated on."""
 
-from rfsep.emitters.sources import Generated, open_source
+from rfsep.emitters.sources import Generated, open_source, reading_options
 from rfsep.recordings import Recording
 from rfsep.separators import open_soi
 from rfsep.training.augment import Augmented
@@ -15,7 +15,8 @@ class Data:
         length = max(LENGTH, recipe.crop or 0)
         self.recordings: list[Recording] = []
 
-        signal = open_soi(recipe.soi, recipe.format)
+        reading = reading_options(recipe)
+        self.signal = signal = open_soi(recipe.soi, **reading)
         self.waveform = signal if isinstance(signal, Waveform) else None
         self.soi: Waveform | Draw
         held_soi: Waveform | Draw
@@ -30,7 +31,7 @@ class Data:
         if len(recipe.interference) == 1 and (emitter := Generated.parse(recipe.interference[0])):
             self.interference = held = emitter  # which never sends the same thing twice
         else:
-            whole = open_source(recipe.interference, recipe.format, recipe.rate, recipe.resample)
+            whole = open_source(recipe.interference, **reading)
             self.recordings.append(whole)
             training, held_out = whole.split(length)
             self.interference, held = Augmented(training), held_out.piece

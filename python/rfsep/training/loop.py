@@ -53,9 +53,9 @@ class Trainer:
         self._optimiser = Optimiser(self._network, rate)
         self._best = copy.deepcopy(self._network.state_dict())
         self.progress = Progress()
-        # A rerun may ask for another budget, and still resume.
+        # A rerun may ask for another budget or learning rate, and still resume.
         self._identity = json.dumps(
-            [asdict(replace(recipe, minutes=1, steps=None)), data.fingerprints]
+            [asdict(replace(recipe, minutes=1, steps=None, learning_rate=None)), data.fingerprints]
         )
         if saved := cluster.agree(
             cluster.leads and checkpoint.exists() and load_checkpoint(checkpoint)
@@ -63,8 +63,7 @@ class Trainer:
             self._resume(saved)
 
     def run(self) -> None:
-        if not self.progress.steps:
-            self._validate()
+        self._validate()
         try:
             self._train()
         except KeyboardInterrupt:
@@ -128,16 +127,20 @@ class Trainer:
     def _validate(self) -> None:
         if not self._cluster.leads:
             return
-        if not all(parameter.isfinite().all() for parameter in self._network.parameters()):
-            raise RfsepError("training diverged; run it again with a lower --learning-rate")
+        self._check_finite()
         mse_db = self.score().mse_db
         log.debug("step %d: MSE score %.2f dB", self.progress.steps, mse_db)
         if mse_db < self.progress.best_mse_db:
             self.progress.best_mse_db, self.progress.best_step = mse_db, self.progress.steps
             self._best = copy.deepcopy(self._network.state_dict())
 
+    def _check_finite(self) -> None:
+        if not all(parameter.isfinite().all() for parameter in self._network.parameters()):
+            raise RfsepError("training diverged; a lower --learning-rate resumes from before that")
+
     def _save(self) -> None:
         if self._cluster.leads:
+            self._check_finite()
             contents = {
                 "info": self._model.info.to_json(),
                 "model": self._network.state_dict(),

@@ -11,7 +11,7 @@ from rfsep import __version__
 from rfsep.evaluation.scores import Scores
 from rfsep.files import check_output
 from rfsep.networks.model import Model, build_model, load_model
-from rfsep.separators import open_separator, open_soi
+from rfsep.separators import open_separator
 from rfsep.separators.catalogue import DEFAULT, model_path, shipped_path
 from rfsep.separators.model_info import soi_name
 from rfsep.training.cluster import join_cluster
@@ -86,8 +86,8 @@ def train(recipe: Recipe, out: Path, device: str = "auto") -> dict[str, Scores]:
         }
         export_model(model, out)
         checkpoint.unlink()
-        soi = data.waveform or open_soi(recipe.soi, recipe.format)
         baselines = {
-            name: data.validation.score(open_separator(name, soi)) for name in ("none", "lmmse")
+            name: data.validation.score(open_separator(name, data.signal))
+            for name in ("none", "lmmse")
         }
         return baselines | {out.name: scores}
