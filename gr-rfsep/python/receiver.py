@@ -130,8 +130,10 @@ class receiver(StreamingBlock[Receiver]):
         self._was_locked = self.locked()
 
     def _send(self, reception: Reception) -> None:
-        arrays = {"soi": reception.estimate, "symbols": reception.symbols, "llr": reception.llr}
+        arrays: dict[str, Array] = {"soi": reception.estimate, "llr": reception.llr}
         arrays["bits"] = (reception.llr > 0).view(np.uint8)
+        if self._wants("symbols"):
+            arrays["symbols"] = reception.symbols
         mark = partial(self._mark, arrays)
         self._pass_tags(reception, mark)
         gap = reception.start - (reception.start if self._next_start is None else self._next_start)

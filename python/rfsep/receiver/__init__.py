@@ -1,6 +1,6 @@
 """Reception with nothing synchronised: acquisition and tracking around a separator."""
 
 from rfsep.receiver.receiver import Receiver
-from rfsep.receiver.synchroniser import Reception
+from rfsep.receiver.reception import Reception
 
 __all__ = ["Receiver", "Reception"]

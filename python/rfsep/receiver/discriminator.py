@@ -12,7 +12,7 @@ from rfsep.waveforms import Waveform
 
 KNOT = SEGMENT
 """Samples to each measurement."""
-CLEAR = 0.6  # a noise variance that no further view of the residual is worth improving on
+BURIED = 3.0  # a noise variance that a wrong decision or a modest gain error cannot explain
 NEIGHBOURS = (-2, -1, 1, 2)
 
 
@@ -61,81 +61,83 @@ class Discriminator:
         self, window: Samples, estimate: Samples | None, llr: Floats, rotation: Samples
     ) -> Reading:
         """All hold whole knots. `estimate` is the remodulated LLRs, if those are at hand."""
-        knots = len(window) // KNOT
-        soft = as_complex(self._stage.soft_symbols(llr[None]))[0]
+        knots, llr = len(window) // KNOT, llr[None]
         if estimate is None:
-            estimate = as_complex(self._stage.remodulate(llr[None]))[0]
+            estimate = as_complex(self._stage.remodulate(llr))[0]
+        if self._waveform.carriers > 1:  # half of each knot has symbols enough
+            window, estimate, llr, rotation = (
+                one.reshape(knots, 2, -1)[:, 0].reshape(*one.shape[:-1], -1)
+                for one in (window, estimate, llr, rotation)
+            )
+
+        def mean(values: Array) -> Array:
+            return np.asarray(values.reshape(knots, -1).mean(1))
+
+        soft = as_complex(self._stage.soft_symbols(llr))[0]
         residual = window - estimate
-        errors, variance, cleanest = self._errors(residual)
-        certainty = soft.real**2 + soft.imag**2
+        errors, variance, radial = self._errors(residual)
+        certainty, count = _squared(soft), len(soft) // knots
         doubt = 1 - certainty
         weight = 1 / (variance + doubt + np.float32(0.02))
-
-        def total(values: Array) -> Array:
-            return np.asarray(values.reshape(knots, -1).sum(1))
-
-        symbols = soft + errors
-        weighted = weight * errors
-        slope = self._delay_slope(soft)
-        sensitivity = total(weight * (slope.real**2 + slope.imag**2)) + 1e-9
-        squared = symbols * symbols
-        symbol_power = abs(squared)
-        squared *= np.sqrt(weight) / (symbol_power + np.float32(0.5))
-        fourth = squared * squared
-        information = total(weight * certainty) + 1e-9
+        weighted, trusted = weight * errors, weight * certainty
+        information = mean(trusted) + 1e-9
+        gain = (information + mean(weighted * soft.conj())) / mean(weight)
         # Doubtful decisions follow the error and hide part of it (Louis's identity): twice as much
         # in the envelope, which shows one real dimension of the two.
-        hidden = total((weight * certainty) * (weight * doubt)) / information
-        shown = np.maximum(1 - hidden * (1 if cleanest is residual else 2), 0.3)
-        gain = (information + total(weighted * soft.conj())) / total(weight)
+        hidden = mean(trusted * weight * doubt) / information
+        shown = np.maximum(1 - hidden * (1 if radial is None else 2), 0.3)
+        slope = self._delay_slope(soft)
+        sensitivity = mean(weight * _squared(slope)) * shown + 1e-9
+
+        # Fourth powers judge the symbols without the decisions, which a wrong gain spoils.
+        squared = np.square(soft + errors)
+        symbol_power = abs(squared)
+        fourth = np.square(squared * weight)
+        line = abs(mean(fourth))
+        is_sharp = mean(_squared(fourth)) < (1 + 0.09 * count) * line**2
+        bounded = fourth * (1 / (weight * np.square(symbol_power + np.float32(0.5))))
         # A carrier passes every other test, but each of its symbols follows from the last.
-        repetition = abs(total(soft * np.roll(soft, self._waveform.carriers).conj()))
-        confidence = total(certainty)
+        repetition = abs(mean(soft * np.roll(soft, self._waveform.carriers).conj()))
+        confidence = mean(certainty)
+        cleanest = residual if radial is None else radial
         return Reading(
-            level=abs(gain),
+            level=np.where(is_sharp, (line / mean(weight * weight)) ** 0.25, abs(gain)),
             phase=np.angle(gain) / shown,
-            phase_information=information * shown,
-            delay=total((weighted * slope.conj()).real) / (sensitivity * shown),
-            delay_information=sensitivity * shown,
-            confidence=confidence * (repetition < 0.5 * confidence) * (knots / len(soft)),
-            agreement=-total(fourth.real)
-            / np.sqrt(total(fourth.real**2 + fourth.imag**2) / 2 + 1e-20),
-            absent=total(symbol_power) * (knots / len(soft)) < 0.3,
+            phase_information=count * information * shown,
+            delay=mean((weighted * slope.conj()).real) / sensitivity,
+            delay_information=count * sensitivity,
+            confidence=confidence * (repetition < 0.5 * confidence),
+            agreement=-mean(bounded.real) * np.sqrt(2 * count / (mean(_squared(bounded)) + 1e-20)),
+            absent=mean(symbol_power) < 0.3,
+            misplaced=self._misplaced(window if radial is None else estimate + radial, knots),
             residual_power=power(residual),
-            dc=complex(np.vdot(rotation, cleanest) / np.vdot(rotation, rotation)),
-            misplaced=self._misplaced(
-                window if cleanest is residual else estimate + cleanest, knots
-            ),
+            dc=complex(np.vdot(rotation, cleanest)) / (len(rotation) * abs(rotation[0]) ** 2),
             symbols=(soft, errors, weight),
         )
 
-    def _errors(self, residual: Samples) -> tuple[Array, Array, Samples]:
-        """Symbol errors, their variances, and the waveform that most of them were read from."""
-        stage, pairs = self._stage, interleaved(residual)[None]
+    def _errors(self, residual: Samples) -> tuple[Array, Array, Samples | None]:
+        """Symbol errors and their variances; and the envelope's view, if the interferer has one."""
+        stage, pairs, radial = self._stage, interleaved(residual)[None], None
 
         def measured(symbols: Array) -> tuple[Array, Array]:
             return as_complex(symbols)[0], stage.noise.mean_power(symbols)[0, ::2]
 
+        def take(symbols: Array, margin: float, above: float) -> None:
+            other, other_variance = measured(symbols)
+            better = (other_variance < margin * variance) & (variance > above)
+            np.copyto(errors, other, where=better)
+            np.copyto(variance, other_variance, where=better)
+
         errors, variance = measured(stage.modem.demodulate(pairs))
-        cleanest = residual
-        if np.mean(variance > CLEAR) > 0.5:
-            radial = off_envelope(residual) * np.float32(2)
-            other, other_variance = measured(stage.modem.demodulate(interleaved(radial)[None]))
+        if np.mean(variance > BURIED) > 0.05:
             # For Gaussian interference this view is as noisy, with less than half the gain.
-            better = other_variance < 0.25 * variance
-            errors, variance = (
-                np.where(better, other, errors),
-                np.where(better, other_variance, variance),
-            )
-            cleanest = radial if better.mean() > 0.5 else residual
-        if stage.equaliser and np.mean(variance > CLEAR) > 0.5:
-            other, other_variance = measured(stage.equaliser(pairs, includes_soi=False))
-            better = other_variance < 0.5 * variance
-            errors, variance = (
-                np.where(better, other, errors),
-                np.where(better, other_variance, variance),
-            )
-        return errors, variance, cleanest
+            view = off_envelope(residual) * np.float32(2)
+            if power(view) < 0.4 * power(residual):
+                radial = view
+                take(stage.modem.demodulate(interleaved(view)[None]), 0.25, BURIED)
+        if stage.equaliser and np.mean(variance > BURIED) > 0.5:
+            take(stage.equaliser(pairs, includes_soi=False), 0.5, 0)
+        return errors, variance, radial
 
     def _delay_slope(self, soft: Array) -> Array:
         waveform = self._waveform
@@ -160,3 +162,7 @@ class Discriminator:
         lead = slots[:, :, 1:] - slots[:, :, :1]
         lead = lead[:, :, lead.sum((0, 1)).argmax()]
         return np.asarray(lead.sum(1) / (np.linalg.norm(lead, axis=1) + 1e-9))
+
+
+def _squared(values: Array) -> Array:
+    return np.asarray(np.square(abs(values)))

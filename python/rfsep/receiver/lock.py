@@ -46,8 +46,8 @@ class Attempt:
         return np.asarray(
             self.usable
             & (reading.agreement > max(1.5, 0.7 * self.usual - 2))
-            & (level > 0.65)
-            & (level < 1.5)
+            & (level > 0.72)
+            & (level < 1.4)
             & ~reading.absent
         )
 
@@ -119,9 +119,13 @@ class Lock:
             abs(now.dc - correction.dc) / (0.15 * now.gain),
         )
 
-    def learn(self, attempt: Attempt, knots: Array) -> None:
-        """From the knots marked True, in place of anything learnt from that window before."""
+    def learn(self, attempt: Attempt) -> None:
+        """In place of anything learnt from that window before."""
         reading, correction = attempt.reading, attempt.correction
+        # The good knots alone, unless they are too few to speak for the window.
+        knots, weights = attempt.good, reading.phase_information
+        if not attempt.locked or weights[knots].sum() < 0.25 * weights[attempt.usable].sum():
+            knots = attempt.usable
         # Past the first large error, the phase may have slipped a quarter turn.
         large = knots & (abs(reading.phase) > 0.5) & (reading.phase_information > 100)
         knots = knots & (large.cumsum() < 3)

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from rfsep.arrays import Samples
+from rfsep.arrays import Samples, as_complex, interleaved
 from rfsep.errors import RfsepError, check_range
 from rfsep.receiver.acquisition import SPAN
 from rfsep.receiver.buffer import SampleBuffer
-from rfsep.receiver.synchroniser import Reception, Synchroniser
+from rfsep.receiver.reception import Reception
+from rfsep.receiver.synchroniser import Synchroniser
 from rfsep.separators.base import Separator
 from rfsep.separators.pipeline import Pipeline
 from rfsep.separators.stream import MAX_WINDOW
@@ -134,6 +135,5 @@ class Receiver(Pipeline[Reception]):
         if depacketiser.correction == 1 or reception.shed:
             return reception
         turn = np.complex64(depacketiser.correction)
-        return replace(
-            reception, estimate=reception.estimate * turn, symbols=reception.symbols * turn
-        )
+        turned = interleaved(as_complex(reception.symbol_llr) * turn)
+        return replace(reception, estimate=reception.estimate * turn, symbol_llr=turned)

@@ -3,11 +3,11 @@
 import threading
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from rfsep.arrays import Floats, Samples, decibels
+from rfsep.arrays import decibels
 from rfsep.errors import RfsepError
 from rfsep.receiver.acquisition import SPAN
 from rfsep.receiver.buffer import SampleBuffer
@@ -16,37 +16,14 @@ from rfsep.receiver.discriminator import KNOT, Discriminator
 from rfsep.receiver.echoes import inverse_response
 from rfsep.receiver.hypotheses import hypotheses
 from rfsep.receiver.lock import Attempt, Lock
+from rfsep.receiver.reception import Reception
 from rfsep.separators.base import Separator
 from rfsep.separators.checked import clock_for, separate_rows
 from rfsep.waveforms import Waveform
-from rfsep.waveforms.packets import Packet
 
 COAST = 8 * SPAN  # samples for which a lost lock is still worth trying
 ACQUIRED = 7.5  # standard deviations; the best of all that was searched reaches 5 by chance
 MAX_DEPTH = 4  # windows in flight; each is planned from that much further back
-
-
-@dataclass(frozen=True)
-class Reception:
-    """A stretch of the SOI, in whole periods at the waveform's own rate."""
-
-    start: int
-    """In samples at the SOI's clock. Nothing comes out while unlocked, so there can be gaps."""
-    offset: float
-    """Where that first sample was in the input."""
-    estimate: Samples
-    symbols: Samples
-    """Soft symbols: the mean of each, given its LLRs."""
-    llr: Floats
-    cfo: float = 0.0
-    """Cycles a sample, at the waveform's rate."""
-    clock_error: float = 0.0
-    """Positive where the receiver's clock is the faster."""
-    sinr_db: float = float("nan")
-    acquired: bool = False
-    """Whether lock began here."""
-    shed: bool = False
-    packets: tuple[Packet, ...] = ()
 
 
 class Synchroniser:
@@ -109,11 +86,10 @@ class Synchroniser:
         if not self.locked:
             return []
         waveform, released, self._held = self._waveform, self._held, []
-        sizes = count, count // waveform.period * waveform.carriers
-        samples, symbols = (np.broadcast_to(np.complex64(0), size) for size in sizes)
+        samples = np.broadcast_to(np.complex64(0), count)
         llr = np.broadcast_to(np.float32(0), waveform.bit_count(count))
         offset = (start + self._delay()) * self._buffer.ratio
-        return [*released, Reception(start, offset, samples, symbols, llr, shed=True)]
+        return [*released, Reception(start, offset, samples, llr, llr, shed=True)]
 
     def _delay(self) -> int:
         return round(self._lock.delay.roughly(self.done)) if self._lock else 0
@@ -151,7 +127,7 @@ class Synchroniser:
     def _settle(self, lock: Lock, attempt: Attempt, tries: int) -> Attempt:
         """Learn from the window, and do it again until that changes little."""
         for remaining in reversed(range(tries + 1)):
-            lock.learn(attempt, attempt.good if attempt.locked else attempt.usable)
+            lock.learn(attempt)
             if not remaining or lock.mismatch(attempt.correction) < 1:
                 break
             attempt = self._redo(lock.plan(attempt.correction.start, self.window), lock.usual)
@@ -266,15 +242,12 @@ class Synchroniser:
         assert lock
         first, last = begin - correction.start, end - correction.start
         bits = slice(waveform.bit_count(first), waveform.bit_count(last))
-        symbols = slice(
-            bits.start // waveform.bits_per_symbol, bits.stop // waveform.bits_per_symbol
-        )
         now, later = lock.delay(np.array([begin, begin + KNOT]))
         return Reception(
             start=begin,
             offset=(begin + now) * self._buffer.ratio,
             estimate=attempt.estimate[first:last],
-            symbols=attempt.reading.symbols[0][symbols],
+            symbol_llr=attempt.llr[bits],
             llr=attempt.llr[bits],
             cfo=correction.cfo,
             clock_error=(later - now) / KNOT,
