@@ -12,7 +12,7 @@ from rfsep.waveforms import Waveform
 
 KNOT = SEGMENT
 """Samples to each measurement."""
-BURIED = 3.0  # a noise variance that a wrong decision or a modest gain error cannot explain
+BURIED = 0.5  # a noise variance above which another view of the residual is worth having
 NEIGHBOURS = (-2, -1, 1, 2)
 
 
@@ -89,19 +89,21 @@ class Discriminator:
         slope = self._delay_slope(soft)
         sensitivity = mean(weight * _squared(slope)) * shown + 1e-9
 
-        # Fourth powers judge the symbols without the decisions, which a wrong gain spoils.
-        squared = np.square(soft + errors)
-        symbol_power = abs(squared)
-        fourth = np.square(squared * weight)
+        # Fourth powers judge the symbols without the decisions, which a wrong gain spoils. Their
+        # weights must ignore angles too, or they would find a constellation in noise.
+        symbols = soft + errors
+        quiet = 1 / (self._stage.noise.mean_power(interleaved(symbols)[None])[0, ::2] + 0.5)
+        squared = np.square(symbols)
+        symbol_power, fourth = abs(squared), np.square(squared * quiet)
         line = abs(mean(fourth))
         is_sharp = mean(_squared(fourth)) < (1 + 0.09 * count) * line**2
-        bounded = fourth * (1 / (weight * np.square(symbol_power + np.float32(0.5))))
+        bounded = fourth * (1 / np.square(symbol_power + np.float32(0.5)))
         # A carrier passes every other test, but each of its symbols follows from the last.
         repetition = abs(mean(soft * np.roll(soft, self._waveform.carriers).conj()))
         confidence = mean(certainty)
         cleanest = residual if radial is None else radial
         return Reading(
-            level=np.where(is_sharp, (line / mean(weight * weight)) ** 0.25, abs(gain)),
+            level=np.where(is_sharp, (line / mean(quiet * quiet)) ** 0.25, abs(gain)),
             phase=np.angle(gain) / shown,
             phase_information=count * information * shown,
             delay=mean((weighted * slope.conj()).real) / sensitivity,
@@ -129,10 +131,10 @@ class Discriminator:
             np.copyto(variance, other_variance, where=better)
 
         errors, variance = measured(stage.modem.demodulate(pairs))
-        if np.mean(variance > BURIED) > 0.05:
-            # For Gaussian interference this view is as noisy, with less than half the gain.
+        if np.mean(variance > BURIED) > 0.1 and (total := power(residual)) > 1.5:
             view = off_envelope(residual) * np.float32(2)
-            if power(view) < 0.4 * power(residual):
+            # Noise keeps 0.86 of its power in this view, and an undecided QPSK SOI 0.3.
+            if power(view) < 0.2 * total:
                 radial = view
                 take(stage.modem.demodulate(interleaved(view)[None]), 0.25, BURIED)
         if stage.equaliser and np.mean(variance > BURIED) > 0.5:

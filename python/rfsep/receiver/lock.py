@@ -70,6 +70,13 @@ class Attempt:
         )
 
     @property
+    def convincing(self) -> bool:
+        """Enough for a new lock. The best of a search reaches 5 deviations by chance, and one of an
+        interferer's packets may look like the SOI for a few knots.
+        """
+        return self.locked and self.evidence > 7.5 and bool(self.good.mean() > 0.3)
+
+    @property
     def doubt(self) -> float:
         return 1 - float(self.reading.confidence.mean())
 

@@ -22,7 +22,6 @@ from rfsep.separators.checked import clock_for, separate_rows
 from rfsep.waveforms import Waveform
 
 COAST = 8 * SPAN  # samples for which a lost lock is still worth trying
-ACQUIRED = 7.5  # standard deviations; the best of all that was searched reaches 5 by chance
 MAX_DEPTH = 4  # windows in flight; each is planned from that much further back
 
 
@@ -196,7 +195,7 @@ class Synchroniser:
                 if attempt.evidence > 2.5 and attempt.usable.any():
                     attempt = self._settle(lock, attempt, tries=5)
                 ahead = attempt.times[attempt.good & (attempt.times > self.done)]
-                if attempt.locked and attempt.evidence > ACQUIRED and len(ahead):
+                if attempt.convincing and len(ahead):
                     found.append((attempt, lock, max(int(ahead[0]) - KNOT // 2, self.done)))
                     break
             if found and found[-1][0].agreement > 0.85 * (old.usual if old else 0):
