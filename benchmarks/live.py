@@ -25,7 +25,7 @@ def main() -> None:
     throttle = blocks.throttle(gr.sizeof_gr_complex, arguments.rate)
     throttle.set_max_noutput_items(2000)  # about one of a radio's packets
     graph.connect(rfsep.soi_source(data="prbs"), channels.channel_model(0.1, 0.002, 1.00001), add)
-    graph.connect(rfsep.interference_source("gen:video:1", -15), (add, 1))
+    graph.connect(rfsep.interference_source("gen:video:45", -15), (add, 1))
     graph.connect(add, throttle, receiver, blocks.null_sink(gr.sizeof_gr_complex))
     graph.connect((receiver, 1), ber)
     graph.start()

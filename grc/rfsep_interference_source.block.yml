@@ -20,7 +20,7 @@ parameters:
 - id: variant
   label: Variant
   dtype: int
-  default: '1'
+  default: '45'
   hide: ${ 'none' if kind == 'generated' else 'all' }
 - id: path
   label: Recording

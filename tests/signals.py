@@ -1,13 +1,16 @@
 """Signals and small models that many tests use."""
 
 from functools import cache
+from pathlib import Path
 
+import h5py
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
 from rfsep.arrays import decibels, power
 from rfsep.emitters.dsp import frequency_modulate, normalised, smoothed, white_noise
+from rfsep.evaluation.challenge import PUBLISHED
 from rfsep.separators import Separation, Separator, open_separator
 from rfsep.waveforms import get_waveform
 
@@ -53,6 +56,15 @@ def foreign_model(path, shape=("b", "n", 2), factor=0.5, operator="Mul"):
         helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9), path
     )
     return path
+
+
+def challenge_dataset(frames):
+    """The challenge's folder, in the current one, with these frames for every interferer."""
+    for folder, suffix in (("testset1_frame", "test1_"), ("interferenceset_frame", "")):
+        Path("dataset", folder).mkdir(parents=True)
+        for _, name in PUBLISHED:
+            with h5py.File(f"dataset/{folder}/{name}_{suffix}raw_data.h5", "w") as file:
+                file["dataset"], file["sig_type"] = frames, name
 
 
 class Smoother(Separator):

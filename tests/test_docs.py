@@ -4,16 +4,14 @@ import re
 import shlex
 from pathlib import Path
 
-import h5py
 import numpy as np
 import pytest
 
 from rfsep.emitters.radio import Radio
-from rfsep.evaluation.challenge import PUBLISHED
 from rfsep.recordings import sample_writer
 from rfsep.waveforms import FRAME, WAVEFORMS
 from rfsep.waveforms.packets import Packetiser
-from signals import transmission, wideband_fm
+from signals import challenge_dataset, transmission, wideband_fm
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -43,14 +41,7 @@ def make_files():
     for name, samples in recordings.items():
         with sample_writer(Path(f"{name}.sigmf-data"), 1e6) as write:
             write(samples)
-    for folder, suffix in (
-        ("testset1_frame", "test1_raw_data"),
-        ("interferenceset_frame", "raw_data"),
-    ):
-        Path("dataset", folder).mkdir(parents=True)
-        for _, name in PUBLISHED:
-            with h5py.File(f"dataset/{folder}/{name}_{suffix}.h5", "w") as file:
-                file["dataset"] = interferer.reshape(2, -1)
+    challenge_dataset(interferer.reshape(2, -1))
     np.save("true_soi.npy", truth := np.tile(soi[:2560], (11, 1)))
     np.save("dataset/TestSet1_testmixture_QPSK_CommSignal2.npy", truth + interferer[:2560])
     Path("models").symlink_to(ROOT / "models")

@@ -2,7 +2,6 @@ import csv
 import json
 from pathlib import Path
 
-import h5py
 import numpy as np
 import pytest
 from gnuradio.rfsep.flowgraphs.sweep import Sweep
@@ -10,7 +9,7 @@ from scipy.special import erfc
 
 from rfsep.evaluation.challenge import PUBLISHED
 from rfsep.waveforms import FRAME
-from signals import foreign_model, noise, transmission
+from signals import challenge_dataset, foreign_model, noise, transmission
 
 AB = ["ab", "--interference", "gen:white", "--method", "lmmse", "--sinr=-9:-3:3", "--frames", "6"]
 
@@ -85,17 +84,7 @@ def test_a_recording_that_is_too_short_or_silent(rfsep_command):
 
 
 def test_the_challenges_folder(rfsep_command):
-    for folder, suffix in (
-        ("testset1_frame", "test1_raw_data"),
-        ("interferenceset_frame", "raw_data"),
-    ):
-        Path("dataset", folder).mkdir(parents=True)
-        for _, name in PUBLISHED:
-            with h5py.File(f"dataset/{folder}/{name}_{suffix}.h5", "w") as file:
-                file["dataset"], file["sig_type"] = (
-                    noise(2 * 43_560, seed=len(folder)).reshape(2, -1),
-                    name,
-                )
+    challenge_dataset(noise(2 * 43_560).reshape(2, -1))
     printed = rfsep_command(
         "challenge", "dataset", "--method", "lmmse:{train}", "--frames", 1, "--out", "out"
     )

@@ -20,7 +20,7 @@ FRAMES = 100
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--soi", choices=("qpsk", "ofdm"), default="qpsk")
-    add("--interference", default="gen:video:1", metavar="REC", help="(default: %(default)s)")
+    add("--interference", default="gen:video:45", metavar="REC", help="(default: %(default)s)")
     add("--sinr", type=float, default=-18, metavar="DB", help="(default: %(default)s)")
     add("--out", type=Path, default="demo.png", help="the picture (default: %(default)s)")
     options.add_device(parser)

@@ -14,7 +14,7 @@ from rfsep.separators import Separator, Stream
 from rfsep.threads import serial_blas
 from rfsep.waveforms import FRAME, Waveform
 
-INTERFERER, SINR_DB = "gen:video:1", -15
+INTERFERER, SINR_DB = "gen:video:45", -15
 
 
 @cache

@@ -126,6 +126,10 @@ class Lock:
             abs(now.dc - correction.dc) / (0.15 * now.gain),
         )
 
+    def remember(self, attempt: Attempt) -> None:
+        """Take a window that has been accepted as a sample of what is usual."""
+        self.usual += (attempt.agreement - self.usual) * (0.3 if self.usual else 1)
+
     def learn(self, attempt: Attempt) -> None:
         """In place of anything learnt from that window before."""
         reading, correction = attempt.reading, attempt.correction

@@ -201,9 +201,9 @@ class Synchroniser:
             if found and found[-1][0].agreement > 0.85 * (old.usual if old else 0):
                 break
         if not found:
-            self.skip(
-                self.hop if self.backlog > SPAN else max(self.backlog, 0) + -self.backlog % KNOT
-            )
+            rest = max(self.backlog, 0)
+            step = self.hop * max(SPAN // 2 // self.hop, 1)  # short windows need not all be tried
+            self.skip(step if rest > SPAN else rest + -rest % KNOT)
             return []
         attempt, self._lock, begin = max(found, key=lambda one: one[0].evidence)
         self.locked, self._windows, self._echo_pause = True, 0, 1
@@ -227,9 +227,7 @@ class Synchroniser:
             self._held.append(self._part(attempt, trusted, stop, acquired and not released))
         self.done = stop
         assert self._lock
-        self._lock.usual += (attempt.agreement - self._lock.usual) * (
-            0.3 if self._lock.usual else 1
-        )
+        self._lock.remember(attempt)
         if gone.any():
             self._unlock()
         elif not self._jobs:
