@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-from common import SOIS, command, row
+from common import SOIS, command, compare, row
 from gnuradio import analog, blocks, digital, gr, rfsep
 from gnuradio import filter as filters
 from gnuradio.rfsep.block import buffered
@@ -87,10 +87,17 @@ def commands(folder: Path) -> None:
             f"{seconds:.1f} s, {memory:.0f} MB, {share:.0%} of bare",
         )
     for soi in SOIS:
+        began = time.perf_counter()
+        compare(soi, "gen:lte:1", ["none", "lmmse", "general"])
+        sweep = time.perf_counter() - began
         seconds, _ = run("ab", "--soi", soi, "--interference", "gen:lte:1", "--out", folder / soi)
         points = json.loads((folder / soi / "results.json").read_text())["points"]
         own = sum(method["seconds"] for point in points for method in point["methods"].values())
-        row(f"ab, {soi}", f"{seconds:.1f} s, {seconds / own:.2f} times the separators' own")
+        row(
+            f"ab, {soi}",
+            f"{seconds:.1f} s, {seconds / own:.2f} times the separators' own",
+            f"the sweep alone {sweep / own:.2f}",
+        )
 
 
 def main() -> None:

@@ -170,6 +170,12 @@ def test_bad_files_are_refused_with_the_cause(tmp_path, name):
         open_recording(tmp_path / name)
 
 
+@pytest.mark.parametrize("rate", [float("nan"), "2e6"])
+def test_a_sample_rate_that_is_no_number(tmp_path, rate):
+    with pytest.raises(RfsepError, match="core:sample_rate must be"):
+        open_recording(sigmf_pair(tmp_path, stored("<f4"), sample_rate=rate))
+
+
 def test_real_samples_and_objects_are_refused(tmp_path):
     np.save(tmp_path / "real.npy", np.ones(9))
     np.save(tmp_path / "objects.npy", np.array([{}]))

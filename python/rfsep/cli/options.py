@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from argparse import ArgumentParser, ArgumentTypeError
+from contextlib import suppress
 
 METHODS = (
     "none, lmmse, lmmse:REC, lmmse-block:REC, general, fast, unet, wavenet, "
@@ -48,11 +49,11 @@ def add_reading(parser: ArgumentParser) -> None:
         help="sample type of raw files whose name does not say: cf32, cf64, cs16, cs8, cu8",
     )
     parser.add_argument(
-        "--rate", type=float, metavar="HZ", help="sample rate of files that state none"
+        "--rate", type=_hertz, metavar="HZ", help="sample rate of files that state none"
     )
     parser.add_argument(
         "--resample",
-        type=float,
+        type=_hertz,
         metavar="HZ",
         help="resample recordings to this rate, the SOI's own",
     )
@@ -87,3 +88,10 @@ def _sinrs(text: str) -> list[float]:
     if not 0 < count <= 1000:
         raise ArgumentTypeError(f"{text!r} is not like -30:0:3 or -18,-12, with 1 to 1,000 points")
     return sorted(round(first + step * index, 3) for index in range(count))
+
+
+def _hertz(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) <= 1e12:
+            return float(text)
+    raise ArgumentTypeError(f"{text!r} is not a rate in Hz, such as 2.4e6")

@@ -19,6 +19,17 @@ from rfsep.recordings.recording import Recording
 log = logging.getLogger(__name__)
 
 MAX_METADATA_BYTES = 1 << 28
+NUMBERS = {
+    f"core:{name}"
+    for name in (
+        "sample_rate",
+        "frequency",
+        "sample_start",
+        "offset",
+        "header_bytes",
+        "trailing_bytes",
+    )
+}
 
 
 def _metadata(path: Path, text: bytes) -> Any:
@@ -58,7 +69,16 @@ def read_archive(path: Path) -> list[Recording]:
     return recordings
 
 
+def _check_numbers(meta: Path, metadata: Any) -> None:
+    for section in (metadata["global"], *(metadata.get("captures") or ())):
+        for key in NUMBERS & section.keys():
+            value = section[key]
+            if value is not None and not (isinstance(value, int | float) and abs(value) < 1e19):
+                raise RfsepError(f"{meta}: {key} must be a finite number, not {value!r}")
+
+
 def _recording(meta: Path, metadata: Any, data: Path, offset: int, size: int) -> Recording:
+    _check_numbers(meta, metadata)
     try:
         handle = SigMFFile(metadata)
         datatype = handle.get_global_field("core:datatype")
