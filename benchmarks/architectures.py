@@ -9,9 +9,8 @@ ARCHITECTURES = {
     "folded": 8,  # mixtures a step
     "wavenet:channels=16,layers=8": 2,
     "wavenet:channels=32,layers=8": 2,
-    "unet:channels=16,dropout=0": 4,
     "unet:channels=32,dropout=0": 4,
-    "unet:channels=64,dropout=0": 2,
+    "unet:channels=16,dropout=0": 4,
 }
 
 

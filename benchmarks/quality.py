@@ -7,7 +7,7 @@ from common import SOIS, compare, interferers, recordings_parser, row
 
 from rfsep.evaluation.tables import ber_cell
 
-METHODS = "none lmmse-block:{train} lmmse:{train} lmmse wavenet unet fast general"
+METHODS = "none lmmse-block:{train} lmmse:{train} lmmse fast general"
 
 
 def main() -> None:
@@ -16,6 +16,8 @@ def main() -> None:
         "--methods", default=METHODS, help="{train}, {name} and {soi} are filled in"
     )
     parser.add_argument("--soi", action="append")
+    parser.add_argument("--frames", type=int, default=100)
+    parser.add_argument("--scores-only", action="store_true")
     arguments = parser.parse_args()
     templates = arguments.methods.split()
 
@@ -26,7 +28,7 @@ def main() -> None:
         row(f"{soi}: MSE score / log-BER", *templates)
         scores = []
         for folder in interferers(arguments.recordings):
-            summary = compare(soi, folder / "test", methods(soi, folder))
+            summary = compare(soi, folder / "test", methods(soi, folder), frames=arguments.frames)
             scores.append([(one.scores.mse_db, one.scores.log_ber) for one in summary.methods])
             row(folder.name, *(f"{mse:.1f} / {log_ber:.2f}" for mse, log_ber in scores[-1]))
             if folder.name == "fm_video":
@@ -34,16 +36,17 @@ def main() -> None:
         row("mean", *(f"{mse:.1f} / {log_ber:.2f}" for mse, log_ber in np.mean(scores, 0)))
 
         # Each interferer's own methods: in white noise, and where there is little to remove.
-        for folder in interferers(arguments.recordings):
-            white = compare(soi, "gen:white", methods(soi, folder), frames=20)
+        for folder in () if arguments.scores_only else interferers(arguments.recordings):
+            chosen = [
+                name for name in methods(soi, folder) if not name.startswith(("lmmse:", "lmmse-"))
+            ]
+            white = compare(soi, "gen:white", chosen, frames=20)
             row(
                 f"white noise, {folder.name}'s",
                 *(f"{one.scores.log_ber:.2f}" for one in white.methods),
             )
-            easy = compare(
-                soi, folder / "test", methods(soi, folder), (0, 6, 12, 18, 24, 30, 150), 20
-            )
-            errors = ([point.errors for point in easy.curve(name)] for name in methods(soi, folder))
+            easy = compare(soi, folder / "test", chosen, (0, 6, 12, 18, 24, 30, 150), 20)
+            errors = ([point.errors for point in easy.curve(name)] for name in chosen)
             row(f"errors from 0 dB up, {folder.name}", *errors)
 
 
