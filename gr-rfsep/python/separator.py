@@ -50,11 +50,11 @@ class separator(StreamingBlock[Stream]):
         )
         super().__init__(method, soi, device, outputs, make_stream)
         self._check_sync = check_sync
-        self._guard = SyncGuard(self._separator.waveform if check_sync else None)
+        self._guard = SyncGuard(self._separator)
 
     def _reset(self) -> None:
         super()._reset()
-        self._guard = SyncGuard(self._separator.waveform if self._check_sync else None)
+        self._guard = SyncGuard(self._separator)
 
     def _push(self, items: Array, tags: Sequence[Any]) -> None:
         self._forward(tags, "soi")
@@ -67,7 +67,8 @@ class separator(StreamingBlock[Stream]):
 
     def _poll(self, idle: bool) -> None:
         for chunk in self._engine.pop(PATIENCE_S if idle else 0):
-            self._guard.check(chunk)
+            if self._check_sync:
+                self._guard.check(chunk)
             if chunk.shed:
                 self._mark_shed(chunk)
             self._emit("soi", chunk.estimate)

@@ -154,7 +154,7 @@ def guarded(soi, radio, level_db):
     capture = radio.receive(
         transmission(soi, 2 * FRAME)[0], wideband_fm(FRAME, level_db), np.random.default_rng(0)
     )
-    guard = SyncGuard(WAVEFORMS[soi])
+    guard = SyncGuard(separator_for("lmmse", soi))
     for chunk in Stream(separator_for("lmmse", soi)).run([capture]):
         guard.check(chunk)
 

@@ -1,5 +1,6 @@
 import json
 import logging
+from importlib import metadata
 
 import numpy as np
 import onnx
@@ -102,3 +103,15 @@ def test_a_users_own_class(tmp_path):
     )
     with pytest.raises(RfsepError, match="no subclass"):
         open_separator(f"{file}:Separation")
+
+
+def test_sessions_have_no_threads_to_spin_while_idle():
+    options = runtime.open_session(shipped_path("fast", "qpsk")).get_session_options()
+    assert options.intra_op_num_threads == 1
+    assert options.get_session_config_entry("session.intra_op.allow_spinning") == "0"
+
+
+def test_installing_us_never_replaces_an_onnx_runtime_wheel():
+    wheels = [line for line in metadata.requires("gr-rfsep") if line.startswith("onnxruntime")]
+    assert len(wheels) == 2
+    assert all("extra ==" in line for line in wheels)

@@ -31,12 +31,13 @@ def run(arguments: Namespace) -> None:
         raise RfsepError(f"{recording.name} is too short: a symbol takes {waveform.period} samples")
     want_llr = bool(arguments.bits or arguments.llr)
     stream = Stream(separator, width or arguments.window, frames=recording.is_stack, llr=want_llr)
-    guard = SyncGuard(None if arguments.no_check_sync else waveform)
+    guard = SyncGuard(separator)
     widths = width, waveform.bit_count(width) if width and waveform else None
     began = time.perf_counter()
     with files.open_outputs(arguments, recording, widths) as write:
         for chunk in stream.run(files.read_with_progress(recording)):
-            guard.check(chunk)
+            if not arguments.no_check_sync:
+                guard.check(chunk)
             write(chunk.estimate, chunk.llr)
     files.report_bad_samples(stream.load)
     rate = len(recording) / (time.perf_counter() - began) / 1e6

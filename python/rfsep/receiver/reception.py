@@ -24,6 +24,9 @@ class Reception:
     """Cycles a sample, at the waveform's rate."""
     clock_error: float = 0.0
     """Positive where the receiver's clock is the faster."""
+    phase: float = 0.0
+    """Radians, at the first sample."""
+    gain: float = 1.0
     sinr_db: float = float("nan")
     acquired: bool = False
     """Whether lock began here."""

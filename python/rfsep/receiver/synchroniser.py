@@ -248,6 +248,8 @@ class Synchroniser:
             llr=attempt.llr[bits],
             cfo=correction.cfo,
             clock_error=(later - now) / KNOT,
+            phase=float(correction.phase_at(np.array(begin))),
+            gain=correction.gain,
             sinr_db=-decibels(attempt.reading.residual_power),
             acquired=acquired,
         )
