@@ -54,10 +54,8 @@ class SyncGuard:
         guesses = acquire(samples, waveform)
         if not guesses or guesses[0].strength < CERTAIN or not guesses[0].steady:
             return None
-        guess, rivals = (
-            guesses[0],
-            (one for one in guesses if one.strength > guesses[0].strength / 2),
-        )
+        guess = guesses[0]
+        rivals = (one for one in guesses if one.strength > guess.strength / 2)
         if not all(_faults(one, waveform, len(samples)) for one in rivals):
             return None
         if waveform.constellation != QPSK:  # which the receiver cannot confirm
