@@ -188,6 +188,10 @@ private:
             d_lock.failures = 0;
             return false;
         }
+        // A wrong quarter turn matches half of the bits at some delay, for a BER of 0.25.
+        if (d_mode == mode::prbs && d_lock.locked && *errors > count / 6 && search_is_due() &&
+            search_prbs(at, count, *errors))
+            errors = errors_as_aligned(at, count);
         if (!locked()) {
             if (errors && is_match(*errors, count)) {
                 // Back at the same alignment: the gap was a burst of real errors, not a slip.
@@ -229,23 +233,27 @@ private:
         return count_errors(received.at(at), reference.at(offset), count);
     }
 
+    //! Takes the best delay and turn of all, if that has fewer errors than `to_beat`.
+    bool search_prbs(int64_t at, int count, int to_beat)
+    {
+        int fewest = to_beat;
+        for (int turns = 0; turns < 4; turns++) {
+            const auto& bits = turned_prbs()[turns];
+            const auto match = find_bits(d_queues[0].at(at), count, bits.data(), bits.size(), 0);
+            if (match && match->errors < fewest) {
+                fewest = match->errors;
+                d_lock.delay = at - match->offset;
+                d_lock.turns = turns;
+            }
+        }
+        return fewest < to_beat;
+    }
+
     bool search(int64_t at, int count)
     {
+        if (d_mode == mode::prbs)
+            return search_prbs(at, count, count);
         const auto& [received, reference] = d_queues;
-        if (d_mode == mode::prbs) {
-            // The best of all four: a wrong turn matches half of the bits at some other delay.
-            int fewest = count;
-            for (int turns = 0; turns < 4; turns++) {
-                const auto& bits = turned_prbs()[turns];
-                const auto match = find_bits(received.at(at), count, bits.data(), bits.size(), 0);
-                if (match && match->errors < fewest) {
-                    fewest = match->errors;
-                    d_lock.delay = at - match->offset;
-                    d_lock.turns = turns;
-                }
-            }
-            return fewest < count;
-        }
         const int64_t first = reference.begin(), expected = at - d_lock.delay;
         const int64_t length = std::min(reference.end(), expected + d_max_delay + count) - first;
         auto match =

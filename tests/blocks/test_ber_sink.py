@@ -81,3 +81,12 @@ def test_prbs_through_delays_slips_and_quarter_turns(start, turns):
     received = (np.concatenate(runs).view(np.float32) < 0) ^ (flips := random_bits(40_960, 1, 0.05))
     run_block(sink := rfsep.ber_sink("prbs"), received, tags=[tag(99, "bits_lost", 500)], outputs=0)
     assert (sink.bits(), sink.errors(), sink.bits_lost()) == (40_960, flips.sum(), 500)
+
+
+@given(strategies.integers(5000, 6024), strategies.integers(1, 16_000))
+def test_prbs_after_a_slip_anywhere_in_a_block(at, lost):
+    sent = np.resize(np.array(prbs15(), np.uint8), 100_000)
+    received = np.delete(sent, slice(at, at + 2 * lost))[:60_000]
+    run_block(sink := rfsep.ber_sink("prbs"), received, outputs=0)
+    assert sink.errors() < 600
+    assert sink.bits_lost() <= 1024

@@ -1,8 +1,10 @@
 import json
 import subprocess
 import sys
+from importlib import metadata
 from pathlib import Path
 
+from rfsep import __version__
 from rfsep.cli import doctor
 from rfsep.errors import RfsepError
 
@@ -53,3 +55,7 @@ def test_help_imports_nothing_heavy():
     )
     assert "separate" in done.stdout
     assert "numpy" not in done.stderr
+
+
+def test_the_package_and_its_metadata_agree_on_the_version():
+    assert __version__ == metadata.version("gr-rfsep")

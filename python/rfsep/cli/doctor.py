@@ -1,5 +1,6 @@
 """Check the installation, and print the fix for each fault."""
 
+import logging
 import shutil
 import subprocess
 import sys
@@ -109,6 +110,7 @@ CHECKS: dict[str, Callable[[], str]] = {
 
 
 def run(_arguments: Namespace) -> int:
+    logging.getLogger("rfsep").setLevel(logging.WARNING)
     faults = 0
     for name, check in CHECKS.items():
         try:
