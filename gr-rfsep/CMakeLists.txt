@@ -17,6 +17,18 @@ target_link_libraries(gnuradio-rfsep PUBLIC gnuradio::gnuradio-runtime PRIVATE V
 pybind11_add_module(rfsep_python NO_EXTRAS bindings/bindings.cc)
 target_link_libraries(rfsep_python PRIVATE gnuradio-rfsep)
 
+# Two extensions share types only if pybind11 tags them alike, and by default the tag names the
+# compiler's version. conda-forge's GNU Radio leaves that out, so its tag is copied.
+execute_process(COMMAND ${PYTHON_EXECUTABLE} -E -c
+  "from gnuradio.gr import gr_python; print(gr_python.__file__, end='')"
+  OUTPUT_VARIABLE gr_python ERROR_QUIET)
+if(gr_python)
+  file(STRINGS ${gr_python} tag REGEX "__pybind11_internals_v" LIMIT_COUNT 1)
+  if(tag MATCHES "_v[0-9]+_libstdcpp__")
+    target_compile_definitions(rfsep_python PRIVATE PYBIND11_COMPILER_TYPE="" PYBIND11_BUILD_ABI="")
+  endif()
+endif()
+
 set(package ${RFSEP_PYTHON_DIR}/gnuradio/rfsep)
 if(SKBUILD)
   set(library_dir ${package})

@@ -32,7 +32,7 @@ def test_bench_writes_rates_and_advice(rfsep_command):
 
 
 def test_doctor_passes_here_and_names_the_fix_for_a_fault(rfsep_command, monkeypatch, capsys):
-    assert rfsep_command("doctor").count("ok  ") == 5
+    assert rfsep_command("doctor").count("ok  ") == 6
 
     def broken(code):
         raise RfsepError(

@@ -65,8 +65,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except ImportError as error:
-        if (package := (error.name or "").partition(".")[0]) not in REMEDIES:
-            raise
-        message = REMEDIES[package]
+        package = (error.name or "").partition(".")[0]
+        message = REMEDIES.get(package, f"{error}; run rfsep doctor")
     print(f"rfsep: {message}", file=sys.stderr)
     return 1

@@ -1,12 +1,13 @@
 """Check the installation, and print the fix for each fault."""
 
 import logging
+import os
 import shutil
 import subprocess
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
-from importlib import metadata
+from importlib import metadata, util
 
 from rfsep.errors import RfsepError
 
@@ -20,6 +21,13 @@ def _python(code: str) -> str:
     if done.returncode:
         raise RfsepError(done.stderr.strip() or f"crashed with status {done.returncode}")
     return done.stdout.strip()
+
+
+def packages() -> str:
+    needed = ("h5py", "jinja2", "matplotlib", "numpy", "scipy", "sigmf", "threadpoolctl", "tqdm")
+    if missing := [name for name in needed if not util.find_spec(name)]:
+        raise RfsepError(f"some are missing: {sys.executable} -m pip install {' '.join(missing)}")
+    return sys.executable
 
 
 def gnu_radio() -> str:
@@ -56,11 +64,9 @@ def grc_block_path() -> str:
         folder = shared_folder() / "grc/blocks"
     except RfsepError as error:
         raise RfsepError("no block files: install gr-rfsep again, once GNU Radio works") from error
-    searched = _python(
-        "from gnuradio import gr; from gnuradio.grc.core.Config import Config\n"
-        "print(*Config(version=gr.version(), prefs=gr.prefs()).block_paths, sep='\\n')"
-    )
-    if str(folder) in searched.splitlines():
+    prefix = _python("from gnuradio import gr; print(gr.prefix())")
+    searched = [f"{root}/share/gnuradio/grc/blocks" for root in (prefix, "/usr/local")]
+    if str(folder) in searched + os.environ.get("GRC_BLOCKS_PATH", "").split(os.pathsep):
         return str(folder)
     return f"start GRC with rfsep grc; for grcc, export GRC_BLOCKS_PATH={folder}"
 
@@ -101,6 +107,7 @@ def models() -> str:
 
 
 CHECKS: dict[str, Callable[[], str]] = {
+    "packages": packages,
     "GNU Radio": gnu_radio,
     "blocks": blocks,
     "GRC": grc_block_path,
@@ -115,7 +122,7 @@ def run(_arguments: Namespace) -> int:
     for name, check in CHECKS.items():
         try:
             print(f"ok     {name}: {check()}")
-        except RfsepError as error:
+        except (RfsepError, ImportError) as error:
             print(f"FAULT  {name}: {str(error).splitlines()[-1]}")
             faults += 1
     return min(faults, 1)
