@@ -19,7 +19,7 @@ from rfsep.evaluation import timing
 from rfsep.separators import open_separator
 from rfsep.waveforms import FRAME, WAVEFORMS
 
-COUNT = 2000 * FRAME
+COUNT = 1500 * FRAME
 
 
 def our_chain(soi: str, recording: Path) -> float:

@@ -2,11 +2,13 @@
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from typing import Any
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()
@@ -19,6 +21,9 @@ def core_count() -> int:
 
 @cache
 def _controller() -> ThreadpoolController:
+    # Freeing one large block raises glibc's thresholds for returning memory. Otherwise every
+    # window's temporaries are unmapped and faulted in again, which can cost more than the work.
+    np.empty(30 << 20, np.uint8)
     return ThreadpoolController()
 
 
@@ -29,10 +34,17 @@ def serial_blas() -> Iterator[None]:
     The setting is the whole process's, so it is restored when the last user leaves.
     """
     with _lock:
-        _limits.append(None if _limits else _controller().limit(limits=1, user_api="blas"))
+        limit = partial(_controller().limit, limits=1, user_api="blas")
+        _limits.append(None if _limits else _on_passing_thread(limit))
     try:
         yield
     finally:
-        with _lock:
+        with _lock, suppress(RuntimeError):  # no thread can start while Python is exiting
             if first := _limits.pop():
-                first.restore_original_limits()
+                _on_passing_thread(first.restore_original_limits)
+
+
+def _on_passing_thread(call: Callable[[], Any]) -> Any:
+    # threadpoolctl ignores all but the first thread to set a limit, for as long as that lives.
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(call).result()

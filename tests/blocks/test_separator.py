@@ -9,6 +9,7 @@ import pmt
 import pytest
 from gnuradio import blocks, gr, rfsep
 from hypothesis import given, strategies
+from threadpoolctl import threadpool_info
 
 from graphs import Tap, run_block, source, tag
 from rfsep.errors import RfsepError
@@ -197,3 +198,17 @@ def test_the_lmmse_block_is_the_method_of_that_name(tmp_path, form, method):
 def test_wrong_parameters_fail_in_the_constructor(make, cause):
     with pytest.raises(ValueError, match=cause):
         make()
+
+
+def test_blas_is_serial_in_a_block_after_the_library_has_run():
+    threads = []
+
+    class Watching(Smoother):
+        def separate(self, windows):
+            pools = [one for one in threadpool_info() if one["user_api"] == "blas"]
+            threads.extend(one["num_threads"] for one in pools)
+            return super().separate(windows)
+
+    separate(Watching(QPSK), noise(500))
+    run_block(rfsep.separator(Watching(QPSK)), noise(500))
+    assert min(threads[len(threads) // 2 :]) == 1

@@ -1,15 +1,13 @@
 """Rates through real flowgraphs, start-up and tail included."""
 
-import tempfile
 import time
 from typing import Any
 
-import numpy as np
 from gnuradio import blocks, gr
 
 from rfsep.arrays import Samples
 
-from ..block import buffered
+from ..block import Block
 from .comparison import run_to_end
 
 
@@ -20,11 +18,18 @@ def timed(graph: Any, count: int) -> float:
 
 
 def block_rate(block: Any, samples: Samples, count: int) -> float:
-    """Samples a second from a file that loops in the page cache, through `block`."""
-    with tempfile.NamedTemporaryFile() as file:
-        np.asarray(samples).tofile(file.name)
-        source = blocks.file_source(gr.sizeof_gr_complex, file.name, repeat=True)
-        graph = gr.top_block()
-        head = buffered(blocks.head(gr.sizeof_gr_complex, count))
-        graph.connect(buffered(source), head, block, blocks.null_sink(gr.sizeof_gr_complex))
-        return timed(graph, count)
+    """Samples a second through `block`, from a loop in memory that costs next to nothing."""
+    graph = gr.top_block()
+    graph.connect(_Loop(samples, count), block, blocks.null_sink(gr.sizeof_gr_complex))
+    return timed(graph, count)
+
+
+class _Loop(Block):
+    def __init__(self, samples: Samples, count: int) -> None:
+        super().__init__(None, ["samples"])
+        self._samples, self._left = samples, count
+
+    def _poll(self, idle: bool) -> None:
+        self._emit("samples", self._samples[: self._left])
+        self._left -= min(self._left, len(self._samples))
+        self._ended = not self._left

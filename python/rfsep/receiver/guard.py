@@ -14,7 +14,7 @@ from rfsep.waveforms.constellation import QPSK
 
 CERTAIN = 40.0  # a line's strength; noise never comes near
 SHORTEST = 2 * KNOT
-LONGEST_PAUSE = 1024 * SPAN  # samples between looks, each of which costs several windows
+LONGEST_PAUSE = 2048 * SPAN  # samples between looks, each of which costs several windows
 
 
 class SyncGuard:
@@ -41,7 +41,7 @@ class SyncGuard:
         if count < SHORTEST:
             return
         samples, self._gathered = np.concatenate(self._gathered)[:count], []
-        self._due = self._seen + min(8 * self._seen, LONGEST_PAUSE)
+        self._due = self._seen + min(64 * self._seen, LONGEST_PAUSE)
         found = self._find(samples, waveform)
         if faults := found and _faults(found, waveform, count):
             raise RfsepError(

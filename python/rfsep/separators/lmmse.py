@@ -31,7 +31,7 @@ def interference_power(window: Samples, soi_power: float) -> float:
 class BlindLmmse(Separator):
     """Statistics from the mixture itself. The estimate is the remodulated soft symbols."""
 
-    thread_safe, remodulates, batch = True, True, 2
+    thread_safe, remodulates, batch = True, True, 3
 
     def __init__(self, waveform: Waveform) -> None:
         super().__init__(waveform)

@@ -51,8 +51,10 @@ class OnnxSeparator(Separator):
         self.remodulates = info is not None and info.architecture == "folded"
         self._gpu = choose_gpu(path, device)
         self.device = "cpu" if self._gpu is None else f"cuda:{self._gpu}"
-        self.batch = self._fixed_batch or (1 if self._gpu is None else GPU_BATCH)
-        self._rows = self.batch
+        # Our networks are so quick that handing them single windows costs a tenth of the time.
+        cpu_batch = 3 if self.remodulates else 1
+        self.batch = self._fixed_batch or (cpu_batch if self._gpu is None else GPU_BATCH)
+        self._rows = self._fixed_batch or 1
         self._session = lru_cache(4)(self._open)
         self._bindings = threading.local()
         log.info("%s runs on %s", path.name, self.provider)
