@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 import time
@@ -58,9 +59,13 @@ def run(*arguments: object) -> tuple[float, float]:
     process = subprocess.Popen(
         command(*arguments), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, arguments
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    peak_kb = 0  # polled, since getrusage would count this process's memory from before the fork
+    while process.poll() is None:
+        status = Path(f"/proc/{process.pid}/status").read_text()
+        peak_kb = max([peak_kb, *map(int, re.findall(r"VmHWM:\s+(\d+)", status))])
+        time.sleep(0.01)
+    assert process.returncode == 0, arguments
+    return time.perf_counter() - began, peak_kb / 1024
 
 
 def commands(folder: Path) -> None:

@@ -105,7 +105,7 @@ def main() -> None:
         separator = open_separator("general", soi)
         for folder in interferers(arguments.recordings):
             scene = partial(Scene, soi, folder / arguments.part)
-            scenes = [scene(seed, 24) for seed in range(5)]
+            scenes = [scene(seed, 24) for seed in range(3)]
             ideal = threshold(partial(mean_ber, scenes, Scene.ideal_ber, separator), -9)
             ours = threshold(
                 partial(mean_ber, scenes, Scene.received_ber, separator), min(ideal, 30)
