@@ -64,7 +64,7 @@ def sample_writer(
     *meta, data = output_files(path)
     dtype = "<c16" if EXTENSIONS.get(data.suffix.lower()) == "cf64" else "<c8"
     with ExitStack() as stack:
-        description = meta and stack.enter_context(atomic_write(meta[0]))
+        description = stack.enter_context(atomic_write(meta[0])) if meta else None
         yield stack.enter_context(array_writer(data, dtype, width))
         if description:
             from rfsep.recordings.sigmf_files import metadata_text
