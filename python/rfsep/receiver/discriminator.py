@@ -65,10 +65,8 @@ class Discriminator:
         if estimate is None:
             estimate = as_complex(self._stage.remodulate(llr))[0]
         if self._waveform.carriers > 1:  # half of each knot has symbols enough
-            window, estimate, llr, rotation = (
-                one.reshape(knots, 2, -1)[:, 0].reshape(*one.shape[:-1], -1)
-                for one in (window, estimate, llr, rotation)
-            )
+            window, estimate, rotation = (_halved(x, knots) for x in (window, estimate, rotation))
+            llr = _halved(llr, knots)[None]
 
         def mean(values: Array) -> Array:
             return np.asarray(values.reshape(knots, -1).mean(1))
@@ -168,3 +166,7 @@ class Discriminator:
 
 def _squared(values: Array) -> Array:
     return np.asarray(np.square(abs(values)))
+
+
+def _halved(values: Array, knots: int) -> Array:
+    return values.reshape(knots, 2, -1)[:, 0].ravel()
