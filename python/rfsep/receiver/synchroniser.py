@@ -202,7 +202,7 @@ class Synchroniser:
                 break
         if not found:
             rest = max(self.backlog, 0)
-            step = self.hop * max(SPAN // 2 // self.hop, 1)  # short windows need not all be tried
+            step = max(self.window, SPAN) // (2 * KNOT) * KNOT  # overlapped, so no start is missed
             self.skip(step if rest > SPAN else rest + -rest % KNOT)
             return []
         attempt, self._lock, begin = max(found, key=lambda one: one[0].evidence)
