@@ -17,7 +17,9 @@ install(DIRECTORY models DESTINATION ${RFSEP_PYTHON_DIR}/rfsep FILES_MATCHING PA
 if(RFSEP_BLOCKS AND python_has_gnuradio)
   enable_language(C CXX)
   set(GR_PYTHON_DIR ${RFSEP_PYTHON_DIR})
+  set(chosen_python ${PYTHON_EXECUTABLE})
   find_package(Gnuradio 3.10 QUIET)
+  set(PYTHON_EXECUTABLE ${chosen_python}) # GNU Radio puts its own in its place
   if(NOT Gnuradio_FOUND)
     message(FATAL_ERROR "GNU Radio is installed without its development files. Install them "
       "(apt install gnuradio-dev pybind11-dev), or set RFSEP_BLOCKS=OFF for the library alone.")
