@@ -27,7 +27,7 @@ from rfsep.waveforms import FRAME, Waveform, get_waveform
 log = logging.getLogger(__name__)
 
 METHODS = ["general", "fast", "unet", "wavenet", "lmmse", f"lmmse:{timing.INTERFERER}"]
-HEADROOM = 1.6  # for the receiver's own work, and the radio's
+HEADROOM = 3.0  # the receiver runs at under half of a separator's rate, and the radio needs a share
 REPEATS = 3
 
 
