@@ -116,9 +116,7 @@ class receiver(StreamingBlock[Receiver]):
 
     def _push(self, items: Array, tags: Sequence[Any]) -> None:
         for tag in sorted(tags, key=lambda tag: tag.offset):
-            if (
-                str(tag.key) == "rx_rate"
-            ):  # the radio's true rate, which may not be the one asked for
+            if str(tag.key) == "rx_rate":  # the true rate, which may not be the one asked for
                 self._sample_rate = pmt.to_double(tag.value)
             self._waiting.append(tag)
         self._feed(items)

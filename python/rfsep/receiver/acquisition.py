@@ -103,7 +103,7 @@ def _multicarrier(exposed: Samples, waveform: Waveform) -> Iterator[Guess]:
 
     The fourth powers alone would not do: they repeat every quarter of the FFT's length.
     """
-    period, size = waveform.period, int(np.count_nonzero(waveform.filters[0]))
+    period, size = waveform.period, waveform.fft_size
     products = exposed[size:] * exposed[:-size].conj()
     products = products / (smooth(abs(exposed) ** 2, period)[size:] + 1e-30)
     folded = products[: len(products) // period * period].reshape(-1, period).sum(0)
@@ -121,7 +121,7 @@ def _multicarrier(exposed: Samples, waveform: Waveform) -> Iterator[Guess]:
 
 def _refine(exposed: Samples, waveform: Waveform, start: int, cfo: float) -> Guess:
     period, middle = waveform.period, len(exposed) / 2
-    size = int(np.count_nonzero(waveform.filters[0]))
+    size = waveform.fft_size
     corrected = exposed * tone(-cfo, len(exposed), cfo * middle)
     count = len(exposed) // period - 1
     assert waveform.tapered_filters is not None

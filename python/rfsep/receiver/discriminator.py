@@ -152,7 +152,7 @@ class Discriminator:
         waveform = self._waveform
         if waveform.carriers == 1:
             return np.full(knots, -np.inf)
-        size = int(np.count_nonzero(waveform.filters[0]))
+        size = waveform.fft_size
         prefix = waveform.period - size
         pairs = interleaved(signal)
         later = NUMPY.pad(pairs[2 * size :], 0, 2 * size)

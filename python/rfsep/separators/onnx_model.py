@@ -12,7 +12,7 @@ from rfsep.arrays import Array, Samples, as_complex, interleaved
 from rfsep.errors import RfsepError, check_range
 from rfsep.separators.base import Separation, Separator
 from rfsep.separators.model_info import METADATA_KEY, ModelInfo
-from rfsep.separators.runtime import choose_gpu, one_line, onnxruntime, open_session
+from rfsep.separators.runtime import CPU, CUDA, choose_gpu, one_line, onnxruntime, open_session
 from rfsep.separators.stream import GPU_BATCH, MAX_BATCH, MAX_WINDOW
 from rfsep.waveforms import Waveform
 
@@ -61,7 +61,7 @@ class OnnxSeparator(Separator):
 
     @property
     def provider(self) -> str:
-        return "CPUExecutionProvider" if self._gpu is None else "CUDAExecutionProvider"
+        return CPU if self._gpu is None else CUDA
 
     def _read_layout(self, session: Any) -> None:
         inputs = session.get_inputs()

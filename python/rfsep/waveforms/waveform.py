@@ -61,6 +61,11 @@ class Waveform:
     def power(self) -> float:
         return float(np.sum(abs(self.pulses) ** 2)) / self.period
 
+    @property
+    def fft_size(self) -> int:
+        """With several carriers, the period less its cyclic prefix."""
+        return int(np.count_nonzero(self.filters[0]))
+
     @cached_property
     def carrier_frequencies(self) -> Array:
         """Cycles a sample."""
