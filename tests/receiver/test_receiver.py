@@ -86,6 +86,15 @@ def test_locks_again_after_dropped_samples(soi, dropped):
 
 
 @both
+@pytest.mark.parametrize("window", [20, 21, 22])
+def test_a_steady_lock_notices_at_once_when_the_soi_gives_way_to_noise(soi, window):
+    end, count = window * FRAME - 9000, 26 * FRAME
+    samples = np.r_[transmission(soi, end)[0][:end], noise(count)][:count]
+    *_, last = Receiver(separator_for("fast", soi)).run([samples + noise(count, -15, seed=9)])
+    assert abs(last.offset + len(last.estimate) - end) < 5200
+
+
+@both
 def test_output_stops_when_the_soi_does(soi):
     samples = transmission(soi, 6 * FRAME)[0] * (abs(np.arange(6 * FRAME) - 110_000) < 60_000)
     receiver = Receiver(separator_for("general", soi))

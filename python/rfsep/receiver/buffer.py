@@ -29,7 +29,7 @@ class SampleBuffer:
         return int(self._count / self.ratio)
 
     def append(self, samples: Samples) -> None:
-        self._pieces.append((self._count, samples))
+        self._pieces.append((self._count, samples.copy()))
         self._count += len(samples)
 
     def drop_before(self, offset: int) -> None:

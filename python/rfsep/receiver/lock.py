@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,6 +25,8 @@ class Attempt:
     estimate: Samples
     llr: Floats
     reading: Reading
+    measured: bool = True
+    """If not, `reading` is that of an earlier window."""
     usual: float = 0.0
     """The agreement that this lock has had. A sharp fall may be a slip into a false lock."""
 
@@ -31,7 +34,7 @@ class Attempt:
     def times(self) -> Array:
         return self.correction.start + KNOT * (np.arange(len(self.reading.level)) + 0.5)
 
-    @property
+    @cached_property
     def usable(self) -> Array:
         """The knots whose decisions are good enough to steer by."""
         reading = self.reading
@@ -39,7 +42,7 @@ class Attempt:
             (reading.confidence > 0.3) & (reading.agreement > -1) & (reading.misplaced < 2.5)
         )
 
-    @property
+    @cached_property
     def good(self) -> Array:
         """The knots that show the SOI, in step."""
         reading, level = self.reading, self.reading.level
@@ -62,7 +65,7 @@ class Attempt:
         """That of the good knots."""
         return float(self.reading.agreement[self.good].mean())
 
-    @property
+    @cached_property
     def locked(self) -> bool:
         misplaced = self.reading.misplaced[self.good]
         return bool(

@@ -1,5 +1,6 @@
 """The receiver: a raw capture in, the SOI and its bits out."""
 
+from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 
@@ -19,6 +20,7 @@ from rfsep.waveforms.constellation import QPSK
 from rfsep.waveforms.packets import Depacketiser
 
 LIVE_BACKLOG = 6 * SPAN  # samples; enough to ride out an acquisition at a few MS/s
+STEPS = 6  # of the synchroniser, at most, before its results are handed over
 
 
 class Receiver(Pipeline[Reception]):
@@ -51,7 +53,7 @@ class Receiver(Pipeline[Reception]):
         self._depacketiser = Depacketiser(waveform) if packets else None
         # The synchroniser has a thread to itself, so that acquisition never holds up the input.
         self._control = ThreadPoolExecutor(1, "rfsep-sync")
-        self._step: Future[list[Reception]] | None = None
+        self._turns: deque[Future[list[Reception]]] = deque()
         self._finished = False
         self.switch(separator)
         self._apply_switch()
@@ -66,12 +68,12 @@ class Receiver(Pipeline[Reception]):
 
     @property
     def room(self) -> int:
-        wanted = self._sync.needs(self._live) + 3 * max(self.hop, SPAN)
+        wanted = self._sync.needs(self._live) + 3 * STEPS * max(self.hop, SPAN)
         return int(max(wanted - (0 if self._live else self._sync.backlog), 0) * self.rate_ratio)
 
     @property
     def busy(self) -> bool:
-        return self._step is not None or self._can_step()
+        return bool(self._turns) or self._can_step()
 
     def switch(self, separator: Separator) -> None:
         self.separator = separator
@@ -80,13 +82,12 @@ class Receiver(Pipeline[Reception]):
         self._finished = True
 
     def pop(self, timeout: float | None = 0) -> list[Reception]:
-        self._start_step()
-        if self._step is None or not wait([self._step], timeout).done:
+        self._queue_turns()
+        if not (self._turns and wait([self._turns[0]], timeout).done):
             return []
-        step, self._step = self._step, None
-        receptions = step.result()
+        receptions = self._turns.popleft().result()
         self.load.seconds = self._sync.seconds
-        self._start_step()
+        self._queue_turns()
         if receptions:
             self._note_latency(receptions[-1].offset)
         return [self._unpacked(reception) for reception in receptions]
@@ -99,11 +100,10 @@ class Receiver(Pipeline[Reception]):
             self.waveform.period if self._finished else self._sync.needs(self._live)
         )
 
-    def _start_step(self) -> None:
-        if self._step is None and self._can_step():
-            if self.separator is not self._sync.separator:
-                self._apply_switch()
-            self._step = self._control.submit(self._advance)
+    def _queue_turns(self) -> None:
+        # With a second one waiting, the synchroniser does not idle while results are copied out.
+        while len(self._turns) < 2 and self._can_step():
+            self._turns.append(self._control.submit(self._advance))
 
     def _apply_switch(self) -> None:
         self.load.threads = self.separator.thread_count(self._threads)
@@ -112,14 +112,19 @@ class Receiver(Pipeline[Reception]):
 
     def _advance(self) -> list[Reception]:
         sync, receptions = self._sync, []
+        if self.separator is not sync.separator:
+            self._apply_switch()
         excess = sync.backlog - sync.needs(self._live)
         if self._live and excess > max(LIVE_BACKLOG, sync.depth * sync.hop):
             self.load.shed_windows += excess // sync.hop
             receptions = sync.skip(excess // sync.hop * sync.hop)
-        # Only when it cannot be put off, or the last windows would depend on when the end came.
-        sync.ended = self._finished and sync.backlog < sync.needs(self._live)
         before = sync.done
-        receptions += sync.step()
+        for _ in range(STEPS):
+            if not self._can_step():
+                break
+            # Only when it cannot be put off, or the last windows would depend on when the end came.
+            sync.ended = self._finished and sync.backlog < sync.needs(self._live)
+            receptions += sync.step()
         self.load.samples += round((sync.done - before) * self.rate_ratio)
         return receptions
 

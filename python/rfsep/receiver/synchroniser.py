@@ -12,10 +12,11 @@ from rfsep.errors import RfsepError
 from rfsep.receiver.acquisition import SPAN
 from rfsep.receiver.buffer import SampleBuffer
 from rfsep.receiver.correction import MARGIN, Correction
-from rfsep.receiver.discriminator import KNOT, Discriminator
+from rfsep.receiver.discriminator import KNOT, Discriminator, Reading
 from rfsep.receiver.echoes import inverse_response
 from rfsep.receiver.hypotheses import hypotheses
 from rfsep.receiver.lock import Attempt, Lock
+from rfsep.receiver.pacing import Pacer, still_holds
 from rfsep.receiver.reception import Reception
 from rfsep.separators.base import Separator
 from rfsep.separators.checked import clock_for, separate_rows
@@ -55,7 +56,7 @@ class Synchroniser:
             )
         separator.prepare(separator.padded_length(self.window), 1)
         self.separator, self.hop = separator, self.window - 2 * self._context
-        self.depth = min(threads + 1, MAX_DEPTH)
+        self.depth = min(2 * threads, MAX_DEPTH)
         self._pool = ThreadPoolExecutor(threads, "rfsep")
         self._forget_jobs()
 
@@ -96,7 +97,7 @@ class Synchroniser:
     def _forget_jobs(self) -> None:
         while self._jobs:
             self._jobs.pop().cancel()
-        self._planned = self.done
+        self._planned, self._pacer = self.done, Pacer()
 
     def _start_for(self, time: int, delay: float) -> int:
         """The window that covers `time`, kept inside the stream where it can be."""
@@ -106,18 +107,20 @@ class Synchroniser:
             start = min(start, latest + -latest % stride)
         return max(start - start % stride, 0)
 
-    def _attempt(self, correction: Correction) -> Attempt:
+    def _attempt(self, correction: Correction, stand_in: Reading | None = None) -> Attempt:
         clock = clock_for(self.separator)
         began, rotation = clock(), correction.rotation()
         window = correction.delayed(self._buffer.read)
         window *= rotation
         (estimate,), (llr,) = separate_rows(self.separator, window[None], want_llr=True)
         estimate, llr = estimate[: len(window)], llr[: self._waveform.bit_count(len(window))]
-        remodulated = estimate if self.separator.remodulates else None
-        reading = self._discriminator.read(window, remodulated, llr, rotation)
+        reading = stand_in
+        if reading is None or not still_holds(reading, llr):
+            remodulated = estimate if self.separator.remodulates else None
+            reading = self._discriminator.read(window, remodulated, llr, rotation)
         with self._timing:
             self.seconds += clock() - began
-        return Attempt(correction, estimate, llr, reading)
+        return Attempt(correction, estimate, llr, reading, measured=reading is not stand_in)
 
     def _redo(self, correction: Correction, usual: float = 0.0) -> Attempt:
         # Through the pool, since not every separator may run on two threads.
@@ -142,17 +145,22 @@ class Synchroniser:
                 self._planned + delay >= self._buffer.end if self.ended else stop > self._buffer.end
             ):
                 break
-            self._jobs.append(self._pool.submit(self._attempt, lock.plan(start, self.window)))
+            job = lock.plan(start, self.window), None if self.ended else self._pacer.stand_in()
+            self._jobs.append(self._pool.submit(self._attempt, *job))
             self._planned = self._stop_for(start, delay)
-        attempt = replace(self._jobs.popleft().result(), usual=lock.usual)
-        if lock.mismatch(attempt.correction) > (3 if attempt.locked else 1):
+        attempt = planned = replace(self._jobs.popleft().result(), usual=lock.usual)
+        if not attempt.measured and self._pacer.steady:
+            return self._release(attempt, self.done, acquired=False)
+        tolerance = 3 if attempt.locked else 1
+        if not attempt.measured or lock.mismatch(attempt.correction) > tolerance:
             attempt = self._redo(lock.plan(attempt.correction.start, self.window), lock.usual)
         if attempt.locked:
             attempt = self._settle(lock, attempt, tries=3)
-        if attempt.locked:
-            return self._release(self._try_equaliser(lock, attempt), self.done, acquired=False)
-        self._unlock()
-        return []
+        if not attempt.locked:
+            self._unlock()
+            return []
+        self._pacer.note(attempt, as_planned=attempt is planned)
+        return self._release(self._try_equaliser(lock, attempt), self.done, acquired=False)
 
     def _unlock(self) -> None:
         self.done = self._lost_at = self._held[0].start if self._held else self.done
