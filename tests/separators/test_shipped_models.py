@@ -2,11 +2,11 @@ import numpy as np
 import onnx
 import pytest
 
-from rfsep.emitters.sources import open_source
+from rfsep.emitters.sources import Generated
 from rfsep.separators import separate
 from rfsep.separators.catalogue import NAMES, shipped
 from rfsep.separators.onnx_model import read_info
-from rfsep.waveforms import FRAME
+from rfsep.waveforms import FRAME, WAVEFORMS
 from signals import ber, mse_db, noise, separator_for, transmission, wideband_fm
 
 both = pytest.mark.parametrize("soi", ["qpsk", "ofdm"])
@@ -92,15 +92,16 @@ def test_a_clean_signal_is_left_alone(name, soi, level_db):
 @both
 @ours
 def test_llrs_are_calibrated(name, soi):
-    interference = open_source("gen:any", seed=5).read(0, 25 * FRAME)
-    truth, bits = transmission(soi, len(interference))
-    llr = separate(separator_for(name, soi), truth + 5 * interference)[1]
+    rng, scenes, length = np.random.default_rng(5), 200, 5120
+    interference = np.stack([Generated("any", None)(rng, length) for _ in range(scenes)])
+    bits = rng.integers(2, size=(scenes, WAVEFORMS[soi].bit_count(length)))
+    levels = 10 ** (rng.uniform(0, 24, (scenes, 1)) / 20)
+    mixture = WAVEFORMS[soi].modulate(bits) + levels * interference
+    llr = separate(separator_for(name, soi), mixture)[1]
     for low, high in ((0.5, 1.5), (1.5, 3), (3, 5)):
         chosen = (abs(llr) > low) & (abs(llr) < high)
         predicted = np.mean(1 / (1 + np.exp(abs(llr[chosen]))))
-        # The OFDM models are known to be too cautious above an LLR of 3, by up to three times.
-        least = 0.7 if soi == "qpsk" else 0.6 if high <= 3 else 0.3
-        assert least * predicted < ber(llr[chosen], bits[chosen]) < 1.3 * predicted
+        assert 0.6 * predicted < ber(llr[chosen], bits[chosen]) < 1.3 * predicted
 
 
 @both

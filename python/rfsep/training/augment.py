@@ -11,6 +11,7 @@ from rfsep.emitters.sources import Generated
 from rfsep.recordings import Recording
 
 SHARE_GENERATED = 0.08  # so that the model keeps what it knew of other emitters
+SHARE_WHITE = 0.08  # and does no harm where there is only noise
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,10 @@ class Augmented:
     recording: Recording
 
     def __call__(self, rng: Generator, count: int) -> Samples:
-        if rng.random() < SHARE_GENERATED:
+        kind = rng.random()
+        if kind < SHARE_WHITE:
+            return white_noise(rng, count)
+        if kind < SHARE_WHITE + SHARE_GENERATED:
             return Generated("any", None)(rng, count)
         piece = self.recording.piece(rng, count)
         if rng.random() < 0.25:  # backwards, with the same spectrum

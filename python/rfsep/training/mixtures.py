@@ -19,10 +19,10 @@ Draw: TypeAlias = Callable[[Generator, int], Samples]
 """(rng, count) to a random piece of a signal."""
 
 POOL_BATCHES = 12
-SHARE_EASY = 0.06  # above the paper's SINRs, so that a clean SOI is left alone
+SHARE_EASY = 0.1  # above the paper's SINRs, so that a clean SOI is left alone
 SHARE_NOISY = 0.35  # with thermal noise
 SHARE_OFFSET = 0.2  # with thermal noise, and what a receiver's loops leave uncorrected
-SHARE_LOST = 0.025  # with the SOI out of step or at the wrong level, where LLRs must be zero
+SHARE_LOST = 0.012  # with the SOI out of step or at the wrong level, where LLRs must be zero
 
 
 class Batch(NamedTuple):
@@ -50,7 +50,7 @@ def _pooled(
     Drawing pieces takes longer than a GPU takes to train on them.
     """
     rows, length = shape
-    fresh = max(1, rows // (8 if workers else 3))
+    fresh = max(2, rows // 8)
     loader = DataLoader(
         _Pieces(draw, (fresh, length), seed),
         batch_size=None,
@@ -101,7 +101,7 @@ class Mixtures:
             bits, soi = None, next(self._recorded)
             received = soi
         easy = self._uniform(0, 1) < SHARE_EASY
-        sinr_db = torch.where(easy, self._uniform(3, 45), self._uniform(-33, 3))
+        sinr_db = torch.where(easy, 3 + 42 * self._uniform(0, 1) ** 2, self._uniform(-33, 3))
         mixture = received + next(self._interference) * 10 ** (-sinr_db / 20)
         return Batch(torch.view_as_real(mixture), torch.view_as_real(soi), bits)
 
