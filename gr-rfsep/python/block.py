@@ -17,7 +17,7 @@ from rfsep.threads import serial_blas
 from . import failures
 from .rfsep_python import input_ended, is_in_flowgraph
 
-BUFFER = 1 << 18  # items; each call into Python costs the same, however few it handles
+BUFFER = 1 << 19  # items; each call into Python costs the same, however few it handles
 WORK_DONE, WORK_CALLED_PRODUCE = -1, -2
 
 OUTPUT_TYPES = {"bits": np.uint8, "llr": np.float32}  # the others are complex
@@ -70,6 +70,7 @@ class Block(gr.basic_block):  # type: ignore[misc]
         return BUFFER // 4
 
     def _push(self, items: Array, tags: Sequence[Any]) -> None:
+        """`items` is the scheduler's buffer, and must not be kept."""
         raise NotImplementedError
 
     def _poll(self, idle: bool) -> None:
@@ -162,14 +163,16 @@ class Block(gr.basic_block):  # type: ignore[misc]
         return WORK_CALLED_PRODUCE if output_items else 0
 
     def _advance(self, available: Array) -> None:
+        if len(available) and not self._room():
+            self._poll(idle=True)  # so that the room which this makes is filled in the same call
         count = min(len(available), self._room())
         if count:
-            self._push(available[:count].copy(), self.get_tags_in_window(0, 0, count))
+            self._push(available[:count], self.get_tags_in_window(0, 0, count))
             self.consume(0, count)
         elif not (self._is_source or self._ended) and input_ended(self.gateway):
             self._ended = True
             self._finish()
-        self._poll(idle=not count)
+        self._poll(idle=not (count or any(self._queues)))
 
     def _guarded(self, action: Callable[..., None], *arguments: Any) -> None:
         try:

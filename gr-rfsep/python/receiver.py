@@ -17,7 +17,7 @@ from rfsep.separators import Separator
 from rfsep.waveforms import FRAME, Waveform
 from rfsep.waveforms.packets import PACKET_BITS, PAYLOAD_BITS
 
-from .streaming import PATIENCE_S, StreamingBlock
+from .streaming import StreamingBlock
 
 OUTPUTS = ["soi", "bits", "symbols", "llr"]
 MAX_WAITING_TAGS = 10_000  # while unlocked; older ones are dropped
@@ -122,7 +122,7 @@ class receiver(StreamingBlock[Receiver]):
         self._feed(items)
 
     def _poll(self, idle: bool) -> None:
-        for reception in self._engine.pop(PATIENCE_S if idle else 0):
+        for reception in self._pop(idle):
             self._send(reception)
         self._publish(urgent=self.locked() != self._was_locked)
         self._was_locked = self.locked()

@@ -14,7 +14,7 @@ from rfsep.recordings import Recording
 from rfsep.separators import Chunk, Separator, Stream
 from rfsep.waveforms import FRAME, Waveform
 
-from .streaming import PATIENCE_S, StreamingBlock
+from .streaming import StreamingBlock
 
 
 class separator(StreamingBlock[Stream]):
@@ -66,7 +66,7 @@ class separator(StreamingBlock[Stream]):
         self._feed(items)
 
     def _poll(self, idle: bool) -> None:
-        for chunk in self._engine.pop(PATIENCE_S if idle else 0):
+        for chunk in self._pop(idle):
             if self._check_sync:
                 self._guard.check(chunk)
             if chunk.shed:

@@ -60,14 +60,14 @@ class soi_source(Block):
         return 0 if self._ended else self._step
 
     def _poll(self, idle: bool) -> None:
-        if not self._is_source or self._ended:
-            return
-        if self._data == "prbs":
-            bits = np.resize(np.roll(self._prbs, -self._drawn), self._step)
-        else:
-            bits = np.unpackbits(np.frombuffer(self._rng.bytes(self._step // 8), np.uint8))
-        self._drawn += len(bits)
-        self._push(bits, ())
+        # A source that returns nothing is put to sleep for a quarter of a second.
+        while self._is_source and not (self._ended or any(self._queues)):
+            if self._data == "prbs":
+                bits = np.resize(np.roll(self._prbs, -self._drawn), self._step)
+            else:
+                bits = np.unpackbits(np.frombuffer(self._rng.bytes(self._step // 8), np.uint8))
+            self._drawn += len(bits)
+            self._push(bits, ())
 
     def _push(self, items: Array, tags: Sequence[Any]) -> None:
         waveform, bits = self._waveform, items & np.uint8(1)

@@ -20,6 +20,7 @@ from .block import Block
 Engine = TypeVar("Engine", Stream, Receiver)
 
 PATIENCE_S = 0.005  # the longest wait for a window before looking at the input again
+FULL_PATIENCE_S = 0.1  # and while no input could be taken anyway
 STATUS_INTERVAL_S = 0.25
 
 
@@ -106,6 +107,10 @@ class StreamingBlock(Block, Generic[Engine]):
             gr.logger(self.alias()).warn(
                 "the input has NaN or infinite samples; they count as zero"
             )
+
+    def _pop(self, idle: bool) -> list[Any]:
+        patience = PATIENCE_S if self._engine.room else FULL_PATIENCE_S
+        return self._engine.pop(patience if idle else 0)
 
     def _reset(self) -> None:
         self._engine = self._make_engine(self._separator)

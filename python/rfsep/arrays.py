@@ -4,8 +4,10 @@ A batch of complex sequences is held as `[batch, 2 * length]` floats, I and Q in
 is complex64's own memory layout. A complex matrix product is then a real one (`real_matrix`).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -33,13 +35,40 @@ class Backend:
     def frames(self, x: Tensor, step: int, reach: int) -> Tensor:
         """`[batch, n]` to `[batch, n / step, step + 2 * reach]`: each step with its surroundings.
 
-        Beyond the ends lie zeros. `step` divides both `n` and `2 * reach`.
+        Beyond the ends lie zeros. `step` divides `n`.
         """
+        rows = x.reshape(x.shape[0], -1, step)
         if not reach:
-            return x.reshape(x.shape[0], -1, step)
-        rows = self.pad(x, reach, reach).reshape(x.shape[0], -1, step)
-        extra = 2 * reach // step
-        return self.xp.concatenate([rows[:, i : i - extra or None] for i in range(extra + 1)], -1)
+            return rows
+        near = -(-reach // step)
+        wide = self.pad(x, near * step, near * step).reshape(x.shape[0], -1, step)
+        parts = [wide[:, i : i - 2 * near or None] for i in range(2 * near + 1)]
+        if spare := near * step - reach:
+            parts[0], parts[-1] = parts[0][..., spare:], parts[-1][..., :-spare]
+        return self.xp.concatenate(parts, -1)
+
+    def filtered(self, x: Tensor, blocks: Tensor, step: int, near: int) -> Tensor:
+        """`frames(x, step, near * step) @ matrix`, flat, given `side_by_side(matrix, near)`."""
+        batch, count = x.shape[0], 2 * near + 1
+        products = x.reshape(batch, -1, step) @ blocks
+        if near:
+            wide = self.pad(products.swapaxes(1, 2), near, near)
+            terms = wide.reshape(batch, count, len(blocks[0]) // count, -1)
+            products = shifted_sum([terms[:, i] for i in range(count)]).swapaxes(1, 2)
+        return products.reshape(batch, -1)
+
+
+def side_by_side(matrix: Array, near: int) -> Array:
+    return np.hstack(np.split(matrix, 2 * near + 1))
+
+
+def shifted_sum(terms: Sequence[Tensor]) -> Tensor:
+    """out[..., t] = sum over i of terms[i][..., t + i], wherever all are there.
+
+    A product with overlapping frames is this sum of products with the rows, which are not copied.
+    """
+    last = len(terms) - 1
+    return reduce(add, (term[..., i : i - last or None] for i, term in enumerate(terms)))
 
 
 def _pad(x: Array, before: int, after: int) -> Array:
@@ -89,7 +118,7 @@ def tone(cycles_per_sample: float, count: int, start_cycles: float = 0.0) -> Sam
 def scrubbed(samples: Samples) -> tuple[Samples, int]:
     """The samples with zeros for any that are NaN, infinite or absurd, and how many those were."""
     pairs = interleaved(samples)
-    if not pairs.size or (pairs.max() < LARGEST_SAMPLE and pairs.min() > -LARGEST_SAMPLE):
+    if np.vdot(pairs, pairs) < LARGEST_SAMPLE**2:
         return samples, 0
     good = (abs(samples.real) < LARGEST_SAMPLE) & (abs(samples.imag) < LARGEST_SAMPLE)
     return np.where(good, samples, np.complex64(0)), int(good.size - good.sum())

@@ -1,6 +1,5 @@
 """Cuts a stream into overlapping windows whose kept parts join up exactly."""
 
-from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +24,7 @@ class Windower:
 
     def __init__(self, length: int | None, context: int, stride: int, frames: bool = False) -> None:
         self.length, self.context, self.stride, self._frames = length, context, stride, frames
-        self._pieces: deque[Array] = deque()
+        self._pieces: list[Array] = []  # from `_first` to `received`
         self._first = self._done = self.received = 0
 
     @property
@@ -34,9 +33,13 @@ class Windower:
         return self._next_start() + (self.length or 2 * self.context + self.stride) - self.received
 
     def push(self, samples: Array) -> list[Window]:
-        """`samples` is kept, not copied."""
-        self._pieces.append(samples)
+        """`samples` is copied, and the windows are views of the copy."""
         self.received += len(samples)
+        if self.missing > 0:
+            self._pieces.append(samples.copy())
+            return []
+        self._pieces.append(samples)
+        self._join_from(self._next_start())
         windows = []
         while self.missing <= 0:
             start = self._next_start()
@@ -53,6 +56,7 @@ class Windower:
         if self.length and not self._frames:
             earliest = max(self.received - self.length, self._first)
             start = min(start, earliest + -earliest % self.stride)
+        self._join_from(start)
         return [self._cut(start, self.received, self.received)]
 
     def _next_start(self) -> int:
@@ -61,16 +65,14 @@ class Windower:
         start = self._done - self.context
         return max(start - start % self.stride, self._first + -self._first % self.stride)
 
-    def _cut(self, start: int, stop: int, done: int) -> Window:
-        # Only what overlaps this window is joined; a window inside one piece is a view of it.
+    def _join_from(self, start: int) -> None:
         while self._first + len(self._pieces[0]) <= start:
-            self._first += len(self._pieces.popleft())
-        parts, at = [], self._first
-        for piece in self._pieces:
-            if at < stop and at + len(piece) > start:
-                parts.append(piece[max(start - at, 0) : stop - at])
-            at += len(piece)
-        samples = parts[0] if len(parts) == 1 else np.concatenate(parts)
+            self._first += len(self._pieces.pop(0))
+        self._pieces[0] = self._pieces[0][start - self._first :]
+        self._pieces, self._first = [np.concatenate(self._pieces)], start
+
+    def _cut(self, start: int, stop: int, done: int) -> Window:
+        samples = self._pieces[0][start - self._first : stop - self._first]
         window = Window(samples, start, slice(self._done - start, done - start))
         self._done = done
         return window

@@ -7,13 +7,15 @@ import numpy as np
 import pytest
 import torch
 
+from rfsep.arrays import NUMPY, interleaved
 from rfsep.errors import RfsepError
 from rfsep.networks.model import build_model, load_model
 from rfsep.networks.torch_separator import TorchSeparator
 from rfsep.separators import open_separator, separate
+from rfsep.separators.linear import LinearStage
 from rfsep.training.export import export_model
 from rfsep.waveforms import WAVEFORMS
-from signals import mse_db, noise, separator_for, transmission
+from signals import mse_db, noise, transmission
 
 QPSK = WAVEFORMS["qpsk"]
 SMALL = {
@@ -58,9 +60,8 @@ def test_onnx_matches_torch_and_gives_its_weights_back(tmp_path, architecture, s
 def test_an_untrained_folded_network_is_the_linear_stage(soi):
     mixture = transmission(soi, 5120)[0] + noise(5120, 3)
     network = TorchSeparator(build_model("folded", {}, WAVEFORMS[soi]), WAVEFORMS[soi], "cpu")
-    np.testing.assert_allclose(
-        separate(network, mixture)[1], separate(separator_for("lmmse", soi), mixture)[1], atol=0.02
-    )
+    linear = LinearStage(WAVEFORMS[soi], NUMPY).detect(interleaved(mixture)[None])[0]
+    np.testing.assert_allclose(separate(network, mixture)[1], linear, atol=0.02)
 
 
 def test_the_challenges_weights_export_without_running_their_pickle(

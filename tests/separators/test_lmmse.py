@@ -55,6 +55,19 @@ def test_no_harm_in_white_noise_or_between_bursts(soi):
         assert blind < 1.1 * matched
 
 
+@pytest.mark.parametrize("method", ["lmmse", "lmmse:{}"])
+def test_the_ends_of_frames_do_not_splatter_a_narrow_interferer(tmp_path, method):
+    def carriers(seed):
+        return normalised(filtered(noise(COUNT, seed=seed), lambda f: abs(f - 0.02) < 0.002))
+
+    np.save(path := tmp_path / "interferer.npy", carriers(2))
+    bits = transmission("qpsk", COUNT)[1].reshape(32, -1)
+    frames = WAVEFORMS["qpsk"].modulate(bits) + 30 * carriers(1).reshape(32, -1)
+    llr = separate(open_separator(method.format(path)), frames)[1]
+    ends = np.r_[:8, -8:0]
+    assert ber(llr[:, ends], bits[:, ends]) < 0.03
+
+
 def test_a_channel_filtered_capture_is_well_behaved(shared):
     folder, (truth, bits) = shared / "recordings/nxdn", transmission("qpsk", COUNT)
     capture = open_recording(folder / "test")

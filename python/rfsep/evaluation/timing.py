@@ -47,9 +47,13 @@ def calls_per_second(call: Callable[[], object], threads: int, seconds: float) -
 def bare_rate(separator: Separator, waveform: Waveform, seconds: float, threads: int = 0) -> float:
     """Calls to `separate` and nothing else, laid out as a stream would have them."""
     stream = Stream(separator, threads=threads)
-    windows = np.resize(mixture(waveform), (stream.batch, separator.fixed_length or FRAME))
-    calls = calls_per_second(lambda: separator.separate(windows), stream.load.threads, seconds)
-    return calls * stream.batch * stream.hop
+    rows, length = 1 if separator.one_by_one else stream.batch, separator.fixed_length or FRAME
+    count = max(len(samples := mixture(waveform)) // (rows * length), 1)
+    batches = itertools.cycle(np.resize(samples, (count, rows, length)))
+    calls = calls_per_second(
+        lambda: separator.separate(next(batches)), stream.load.threads, seconds
+    )
+    return calls * rows * stream.hop
 
 
 def library_rate(separator: Separator, waveform: Waveform, count: int) -> float:

@@ -37,9 +37,13 @@ class Separator(ABC):
     """Whether `separate` may run on several threads at once."""
     remodulates: bool = False
     """Whether the estimate is just the soft symbols of its LLRs, modulated."""
+    extrapolates: bool = False
+    """Whether a frame is given `context` predicted samples at each end, in place of silence."""
     device: str = "cpu"
     batch: int = 1
-    """Windows to a call, unless the user chooses."""
+    """Windows that a thread takes at a time, unless the user chooses."""
+    one_by_one: bool = False
+    """Whether `separate` is best called for each of those alone, which saves copying them."""
     trained_on: frozenset[str] = frozenset()
     """Fingerprints of the recordings that it learnt from."""
     files: tuple[Path, ...] = ()
@@ -88,7 +92,7 @@ class Separator(ABC):
 class Passthrough(Separator):
     """No separation: the matched filter gets the mixture as it is."""
 
-    thread_safe, batch = True, 4
+    thread_safe, batch, one_by_one = True, 4, True
 
     def __init__(self, waveform: Waveform | None) -> None:
         super().__init__(waveform)

@@ -31,6 +31,17 @@ def separate_rows(separator: Separator, rows: Samples, want_llr: bool) -> tuple[
     return estimate, np.asarray(llr, np.float32)
 
 
+def separate_frames(separator: Separator, rows: Samples, want_llr: bool) -> tuple[Samples, Floats]:
+    """As `separate_rows`, where the rows' ends matter as much as their middles."""
+    if not (separator.extrapolates and separator.context and separator.waveform):
+        return separate_rows(separator, rows, want_llr)
+    from rfsep.separators.extrapolation import extended  # SciPy is slow to import
+
+    count = separator.context + -separator.context % separator.stride
+    estimate, llr = separate_rows(separator, extended(rows, count), want_llr)
+    return estimate[:, count:], llr[:, separator.waveform.bit_count(count) :]
+
+
 def clock_for(separator: Separator) -> Callable[[], float]:
     """A thread's own clock, where it does the work: that leaves out others' turns on its core."""
     return (

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from rfsep.arrays import Backend, Tensor, real_matrix
+from rfsep.arrays import Backend, Tensor, real_matrix, shifted_sum
 from rfsep.errors import RfsepError
 from rfsep.waveforms import Waveform
 
 SEGMENT = 2560
-"""Samples that share one filter. Its spectrum is averaged over three segments."""
+"""Samples that share one filter, in the networks. Its spectrum is averaged over three segments."""
 
 BINS = 16  # of the spectrum, in each alias of the symbol rate
 # Lengths in symbols.
 TAPS = 24
-PROBE_SPACING = 40  # spectra are sampled, since they cost as much as the filter itself
+PROBE_SPACING = 40  # in a `SEGMENT`; spectra are sampled, as they cost as much as the filter
 STEP = 8  # symbols from one row of the matrix product
 
 
@@ -24,8 +24,9 @@ class Equaliser:
     under a channel-filtered interferer the pulse's far sidelobes are the cleanest part of it.
     """
 
-    def __init__(self, waveform: Waveform, backend: Backend) -> None:
+    def __init__(self, waveform: Waveform, backend: Backend, segment: int = SEGMENT) -> None:
         self._backend, self._sps, constant = backend, waveform.period, backend.constant
+        self._segment, self._spacing = segment, PROBE_SPACING * segment // SEGMENT
         if SEGMENT % (PROBE_SPACING * self._sps) or self._sps % 2:
             raise RfsepError("the linear stage needs 2, 4, 8, 16, 32 or 64 samples a symbol")
         sps, length, bins = self._sps, TAPS * self._sps, BINS * self._sps
@@ -48,7 +49,8 @@ class Equaliser:
         self._within = constant(
             np.array([[real_matrix(c * within[:, k::BINS]) for c in (1, -1j)] for k in range(BINS)])
         )
-        self._pair_sum = constant(np.kron(np.eye(sps), np.ones((2, 1))))
+        each = SEGMENT // (PROBE_SPACING * sps)
+        self._bin_sum = constant(np.tile(np.eye(sps).repeat(2, 0), (each, 1)) / (9 * each))
 
         # Each bin's taps for a symbol's I, and what turns those into the taps for its Q.
         self._taps = constant(real_matrix(dft * pulse.conj())[:, ::2].T)
@@ -59,43 +61,47 @@ class Equaliser:
         batch, step, length = mixture.shape[0], STEP * self._sps, TAPS * self._sps
         spectrum = self._spectrum(mixture)
         taps = self._design(spectrum if includes_soi else spectrum + self._soi_spectrum)
-        frames = self._backend.frames(mixture, 2 * step, length)
-        frames = frames.reshape(batch, -1, SEGMENT // step, 2 * (step + length))
-        symbols = (frames @ self._banded(taps).swapaxes(2, 3)).reshape(batch, -1, 2, STEP)
-        return symbols.swapaxes(2, 3).reshape(batch, -1)
+        count, blocks = self._segment // step, TAPS // STEP + 1
+        rows = self._backend.frames(mixture, 2 * self._segment, length)
+        rows = rows.reshape(batch, -1, count + blocks - 1, 2 * step)
+        products = self._banded(taps).reshape(
+            batch, -1, 2 * STEP * blocks, 2 * step
+        ) @ rows.swapaxes(2, 3)
+        terms = products.reshape(-1, 2 * STEP, blocks, count + blocks - 1)
+        symbols = shifted_sum([terms[:, :, i] for i in range(blocks)]).reshape(-1, 2, STEP, count)
+        return symbols.swapaxes(1, 3).reshape(batch, -1)
 
     def _spectrum(self, mixture: Tensor) -> Tensor:
         """`[batch, segments, bins]`, averaged over neighbours in time and in frequency."""
         xp, batch, sps = self._backend.xp, mixture.shape[0], self._sps
-        skip, each = (PROBE_SPACING - TAPS) * sps, SEGMENT // (PROBE_SPACING * sps)
-        probes = (
-            mixture.reshape(batch, -1, 2 * PROBE_SPACING * sps)[:, :, skip:-skip] * self._window
-        )
-        columns = probes.reshape(batch, -1, TAPS, 2 * sps).swapaxes(1, 2).reshape(batch, TAPS, -1)
-        halves = (self._across @ columns).reshape(batch, BINS, 2, -1, 2 * sps) @ self._within
-        spectra = halves.sum(2)
-        powers = (spectra * spectra).reshape(batch, BINS, -1, each, 2 * sps).sum(3) @ self._pair_sum
-        spectrum = powers.reshape(batch, BINS, -1).swapaxes(1, 2).reshape(batch, -1, BINS * sps)
+        skip, each = (self._spacing - TAPS) * sps, self._segment // (self._spacing * sps)
+        probes = mixture.reshape(-1, 2 * self._spacing * sps)[:, skip:-skip] * self._window
+        columns = probes.reshape(-1, TAPS, 2 * sps).swapaxes(0, 1).reshape(TAPS, -1)
+        halves = (self._across @ columns).reshape(BINS, 2, -1, 2 * sps) @ self._within
+        spectra = halves[:, 0] + halves[:, 1]
+        powers = (spectra * spectra).reshape(-1, each * 2 * sps) @ self._bin_sum
+        spectrum = powers.reshape(BINS, -1).swapaxes(0, 1).reshape(batch, -1, BINS * sps)
         wide = xp.concatenate([spectrum[:, :1], spectrum, spectrum[:, -1:]], 1)
         spectrum = wide[:, :-2] + spectrum + wide[:, 2:]
         wide = xp.concatenate([spectrum[..., -1:], spectrum, spectrum[..., :1]], 2)
-        return (wide[..., :-2] + spectrum + wide[..., 2:]) / (9 * each)
+        return wide[..., :-2] + spectrum + wide[..., 2:]
 
     def _design(self, spectrum: Tensor) -> Tensor:
-        """Each segment's taps, of unit gain."""
+        """A row of taps, of unit gain, for each segment of each window."""
+        spectrum = spectrum.reshape(-1, BINS * self._sps)
         # Where the SOI dominates, the difference is mostly estimation error.
         noise = self._backend.xp.maximum(spectrum - self._soi_spectrum, 0.3 * spectrum) + 1e-7
-        aliases = (spectrum.shape[0], -1, self._sps, BINS)
-        snr = (self._soi_spectrum / noise).reshape(aliases).sum(2)
-        weights = (1 / (noise.reshape(aliases) * (1 + snr[:, :, None]))).reshape(noise.shape)
+        aliases = (-1, self._sps, BINS)
+        snr = (self._soi_spectrum / noise).reshape(aliases).sum(1)
+        weights = (1 / (noise.reshape(aliases) * (1 + snr[:, None]))).reshape(noise.shape)
         return (weights / (weights @ self._pulse_spectrum)) @ self._taps
 
     def _banded(self, taps: Tensor) -> Tensor:
-        """`[batch, segments, 2 STEP, width]`: rows for the I of `STEP` symbols, then for Q."""
-        xp, batch, sps = self._backend.xp, taps.shape[0], self._sps
-        turned = (taps.reshape(batch, -1, 2 * sps) @ self._turn).reshape(taps.shape)
-        both = xp.concatenate([taps, turned], -1).reshape(batch, -1, 2, 2 * TAPS * sps)
+        """For each segment, rows for the I of `STEP` symbols and then for their Q, end to end."""
+        xp, sps = self._backend.xp, self._sps
+        turned = (taps.reshape(-1, 2 * sps) @ self._turn).reshape(taps.shape)
+        both = xp.concatenate([taps, turned], -1).reshape(-1, 2 * TAPS * sps)
         # Rows read back a symbol shorter than they were written slide a symbol each.
-        width, rows = 2 * sps * (TAPS + STEP), self._backend.pad(both, sps, (2 * STEP + 1) * sps)
-        rows = xp.concatenate([rows] * STEP, -1)[..., : STEP * width]
-        return rows.reshape(batch, -1, 2 * STEP, width)
+        rows = self._backend.pad(both, 0, (2 * STEP + 2) * sps)
+        last = 2 * sps * (TAPS + 1)
+        return xp.concatenate([rows[:, -sps:], *[rows] * (STEP - 1), rows[:, : last - sps]], -1)

@@ -14,11 +14,11 @@ class LinearStage:
     interleaved reals, in whole segments.
     """
 
-    def __init__(self, waveform: Waveform, backend: Backend) -> None:
+    def __init__(self, waveform: Waveform, backend: Backend, segment: int = SEGMENT) -> None:
         self.modem = Modem(waveform, backend, waveform.tapered_filters)
         self.noise = LocalNoise(waveform, backend)
-        self.equaliser = Equaliser(waveform, backend) if waveform.carriers == 1 else None
-        self.granule = SEGMENT if self.equaliser else waveform.period
+        self.equaliser = Equaliser(waveform, backend, segment) if waveform.carriers == 1 else None
+        self.granule = segment if self.equaliser else waveform.period
         self._constellation, self._backend = waveform.constellation, backend
 
     def detect(self, mixture: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from rfsep.arrays import (
     interleaved,
     power,
     real_matrix,
+    side_by_side,
 )
 from rfsep.recordings import Recording
 from rfsep.separators.base import Separation, Separator
@@ -21,6 +22,7 @@ from rfsep.separators.linear import LinearStage
 from rfsep.waveforms import Waveform
 
 BLOCK = 2560  # the paper's
+SEGMENT = 5120  # samples to a filter: designing one costs as much as using it on these
 
 
 def interference_power(window: Samples, soi_power: float) -> float:
@@ -31,11 +33,11 @@ def interference_power(window: Samples, soi_power: float) -> float:
 class BlindLmmse(Separator):
     """Statistics from the mixture itself. The estimate is the remodulated soft symbols."""
 
-    thread_safe, remodulates, batch = True, True, 3
+    thread_safe, remodulates, extrapolates, batch = True, True, True, 6
 
     def __init__(self, waveform: Waveform) -> None:
         super().__init__(waveform)
-        self._stage = LinearStage(waveform, NUMPY)
+        self._stage = LinearStage(waveform, NUMPY, SEGMENT)
         self.granule = self._stage.granule
         self.context = 640 if self._stage.equaliser else 0
 
@@ -56,7 +58,8 @@ class RecordingLmmse(BlindLmmse):
         super().__init__(waveform)
         self.trained_on, self.files = frozenset(interference.fingerprints()), interference.files
         self._step = step = self._stage.modem.step
-        self._reach = reach = 3 * step if waveform.carriers == 1 else step
+        self._near = 3 if waveform.carriers == 1 else 1
+        reach = self._near * step
         self.context = 640
         near = (reach + self._stage.modem.reach) // waveform.period
         periods, samples = step // waveform.period, range(-reach, step + reach)
@@ -71,16 +74,16 @@ class RecordingLmmse(BlindLmmse):
         back = estimator.back[:, self._wanted] / (estimator.snr + 10 ** (level_db / 10))[:, None]
         matrix = estimator.front @ back
         gains = np.einsum("kn,nk->k", self._mixing[self._wanted], matrix).real
-        return np.asarray(NUMPY.constant(real_matrix(matrix / gains)))
+        return np.asarray(NUMPY.constant(side_by_side(real_matrix(matrix / gains), self._near)))
 
     def _llr(self, windows: Samples) -> Array:
         mixture = interleaved(windows)
-        frames = NUMPY.frames(mixture, 2 * self._step, 2 * self._reach)
+        levels = (round(decibels(interference_power(one, self._soi_power))) for one in windows)
         equalised = [
-            rows @ self._matrix(round(decibels(interference_power(window, self._soi_power))))
-            for rows, window in zip(frames, windows, strict=True)
+            NUMPY.filtered(row[None], self._matrix(level), 2 * self._step, self._near)
+            for row, level in zip(mixture, levels, strict=True)
         ]
-        return np.asarray(self._stage.llr(mixture, np.stack(equalised).reshape(len(windows), -1)))
+        return np.asarray(self._stage.llr(mixture, np.concatenate(equalised)))
 
 
 class BlockLmmse(Separator):

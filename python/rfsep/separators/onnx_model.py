@@ -52,9 +52,10 @@ class OnnxSeparator(Separator):
         self._gpu = choose_gpu(path, device)
         self.device = "cpu" if self._gpu is None else f"cuda:{self._gpu}"
         # Our networks are so quick that handing them single windows costs a tenth of the time.
-        cpu_batch = 3 if self.remodulates else 1
+        cpu_batch = 6 if self.remodulates else 1
         self.batch = self._fixed_batch or (cpu_batch if self._gpu is None else GPU_BATCH)
         self._rows = self._fixed_batch or 1
+        self.one_by_one = self._gpu is None and self._rows == 1  # one window stays in cache
         self._session = lru_cache(4)(self._open)
         self._bindings = threading.local()
         log.info("%s runs on %s", path.name, self.provider)
@@ -98,7 +99,6 @@ class OnnxSeparator(Separator):
             self.separate(np.ones((1, length), np.complex64))
 
     def separate(self, windows: Samples) -> Separation:
-        # On a CPU, one window at a time stays in cache.
         groups = [
             self._run(windows[i : i + self._rows]) for i in range(0, len(windows), self._rows)
         ]

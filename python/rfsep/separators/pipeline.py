@@ -74,7 +74,7 @@ class Pipeline(ABC, Generic[Result]):
     def _accept(self, samples: Samples) -> None: ...
 
     def push(self, samples: Array) -> None:
-        """`samples` is kept, not copied, until its results have been popped."""
+        """`samples` is copied, so the caller may use its buffer again."""
         clean, bad = scrubbed(np.asarray(samples, np.complex64))
         self.load.bad_samples += bad
         self.received += len(clean)

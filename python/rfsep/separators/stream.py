@@ -9,7 +9,7 @@ import numpy as np
 from rfsep.arrays import Array, Floats, Samples
 from rfsep.errors import RfsepError, check_range
 from rfsep.separators.base import Separator
-from rfsep.separators.checked import clock_for, separate_rows
+from rfsep.separators.checked import clock_for, separate_frames, separate_rows
 from rfsep.separators.pipeline import Pipeline
 from rfsep.waveforms import FRAME
 from rfsep.windower import Window, Windower
@@ -79,7 +79,7 @@ class Stream(Pipeline[Chunk]):
         self._pool = ThreadPoolExecutor(threads, "rfsep")
         self.load.samples, self.load.seconds, self.load.threads = 0, 0.0, threads
         # Enough that no thread idles while the caller copies results out.
-        self._most_jobs = max(1, min(3 * threads, MAX_IN_FLIGHT // (batch * window)))
+        self._most_jobs = max(1, min(2 * threads, MAX_IN_FLIGHT // (batch * window)))
 
     @property
     def room(self) -> int:
@@ -135,24 +135,23 @@ class Stream(Pipeline[Chunk]):
             self._submit()
 
     def _submit(self) -> None:
-        self._jobs.append(self._pool.submit(_separate, self.separator, self._waiting, self.llr))
+        job = self.separator, self._waiting, self._frames, self.llr
+        self._jobs.append(self._pool.submit(_separate, *job))
         self._waiting = []
 
 
 def _separate(
-    separator: Separator, windows: list[Window], want_llr: bool
+    separator: Separator, windows: list[Window], frames: bool, want_llr: bool
 ) -> tuple[list[Chunk], float]:
     clock = clock_for(separator)
-    began = clock()
-    rows = windows[0].samples[None] if len(windows) == 1 else np.stack([w.samples for w in windows])
-    estimate, llr = separate_rows(separator, rows, want_llr)
+    began, chunks = clock(), []
     bits = separator.waveform.bit_count if separator.waveform else int
-    chunks = [
-        Chunk(
-            start + keep.start, samples[keep], soi[keep], soft[bits(keep.start) : bits(keep.stop)]
-        )
-        for (samples, start, keep), soi, soft in zip(windows, estimate, llr, strict=True)
-    ]
+    for group in [[one] for one in windows] if separator.one_by_one else [windows]:
+        rows = group[0].samples[None] if len(group) == 1 else np.stack([w.samples for w in group])
+        estimates, llrs = (separate_frames if frames else separate_rows)(separator, rows, want_llr)
+        for (samples, start, keep), soi, llr in zip(group, estimates, llrs, strict=True):
+            kept = llr[bits(keep.start) : bits(keep.stop)]
+            chunks.append(Chunk(start + keep.start, samples[keep], soi[keep], kept))
     return chunks, clock() - began
 
 

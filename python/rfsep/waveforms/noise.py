@@ -8,6 +8,7 @@ from rfsep.arrays import NUMPY, Backend, Floats, Samples, Tensor, interleaved, p
 from rfsep.waveforms.waveform import Waveform
 
 HALF_WIDTH = 6  # symbols; wider is steadier, but smears the edges of bursts and notches
+KNOT_SPACING = 3  # carriers; averages are taken this far apart, and interpolated
 FLOOR = 1e-3
 
 
@@ -21,21 +22,31 @@ class LocalNoise:
     def __init__(self, waveform: Waveform, backend: Backend) -> None:
         self.step, self.reach = (16, 8) if waveform.carriers == 1 else (waveform.carriers, 0)
         self._constellation, self._backend = waveform.constellation, backend
-        distance = np.arange(-self.reach, self.step + self.reach)[:, None] - np.arange(self.step)
+        # In time every symbol is a knot, or results would depend on where a stream was cut.
+        count = self.step if self.reach else self.step // KNOT_SPACING + 1
+        knots = np.linspace(0, self.step - 1, count)
+        distance = np.arange(-self.reach, self.step + self.reach)[:, None] - knots
         weights = np.maximum(HALF_WIDTH - abs(distance), 0)
-        self._average = backend.constant(np.kron(weights / weights.sum(0), np.ones((2, 2))))
+        self._average = backend.constant((weights / weights.sum(0)).repeat(2, 0))
+        tents = np.maximum(1 - abs(knots[:, None] - np.arange(self.step)) / knots[1], 0)
+        self._interpolation = backend.constant(tents.repeat(2, 1))
 
     def mean_power(self, values: Tensor) -> Tensor:
-        frames = self._backend.frames(values * values, 2 * self.step, 2 * self.reach)
-        return (frames @ self._average).reshape(values.shape[0], -1)
+        return self._interpolated(self._at_knots(values))
 
     def variance(self, symbols: Tensor) -> Tensor:
         # Slicing errors are precise in weak noise but too small in strong noise, by a bounded
         # factor. Excess power is unbiased but erratic in weak noise. Each corrects the other.
         xp = self._backend.xp
-        sliced = self.mean_power(self._constellation.slicing_error(symbols)) + FLOOR
+        sliced = self._at_knots(self._constellation.slicing_error(symbols)) + FLOOR
         most = sliced * (1 + 0.35 / self._constellation.unit**2)
-        return xp.minimum(xp.maximum(self.mean_power(symbols) - 1, sliced), most)
+        return self._interpolated(xp.minimum(xp.maximum(self._at_knots(symbols) - 1, sliced), most))
+
+    def _at_knots(self, values: Tensor) -> Tensor:
+        return self._backend.frames(values * values, 2 * self.step, 2 * self.reach) @ self._average
+
+    def _interpolated(self, knots: Tensor) -> Tensor:
+        return (knots @ self._interpolation).reshape(knots.shape[0], -1)
 
 
 _local_noise = cache(LocalNoise)

@@ -17,6 +17,7 @@ from rfsep.arrays import (
     interleaved,
     padded,
     real_matrix,
+    side_by_side,
 )
 from rfsep.errors import RfsepError
 from rfsep.waveforms.constellation import Constellation
@@ -148,16 +149,15 @@ class Modem:
             range(-self.reach, self.step + self.reach),
         )
         self._transmit = backend.constant(real_matrix(transmit))
-        self._receive = backend.constant(real_matrix(receive.conj().T))
+        self._receive = backend.constant(side_by_side(real_matrix(receive.conj().T), near))
 
     def modulate(self, symbols: Tensor) -> Tensor:
-        return self._apply(self._transmit, symbols, 2 * self.symbols_per_step)
+        step = 2 * self.symbols_per_step
+        frames = self._backend.frames(symbols, step, self._near * step)
+        return (frames @ self._transmit).reshape(symbols.shape[0], -1)
 
     def demodulate(self, samples: Tensor) -> Tensor:
-        return self._apply(self._receive, samples, 2 * self.step)
-
-    def _apply(self, matrix: Tensor, x: Tensor, step: int) -> Tensor:
-        return (self._backend.frames(x, step, self._near * step) @ matrix).reshape(x.shape[0], -1)
+        return self._backend.filtered(samples, self._receive, 2 * self.step, self._near)
 
 
 def _rows(array: Array) -> Array:
