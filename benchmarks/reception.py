@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from common import SOIS, interferers, recordings_parser, row
 
+from rfsep.arrays import tone
 from rfsep.emitters.radio import Radio
 from rfsep.evaluation.link import link_errors
 from rfsep.receiver import Receiver
@@ -39,8 +40,9 @@ class Scene:
         )
 
     def ideal_ber(self, separator: Separator, sinr_db: float) -> float:
-        perfect = Radio(noise_db=self.radio.noise_db, bits=self.radio.bits)
-        llr = separate(separator, self.capture(sinr_db, perfect))[1]
+        """The interferer keeps its frequency relative to the SOI's."""
+        perfect = Radio(cfo=self.radio.cfo, noise_db=self.radio.noise_db, bits=self.radio.bits)
+        llr = separate(separator, self.capture(sinr_db, perfect) * tone(-perfect.cfo, self.count))[1]
         return float(np.mean((llr > 0) != self.bits[: len(llr)]))
 
     def received_ber(self, separator: Separator, sinr_db: float) -> float:

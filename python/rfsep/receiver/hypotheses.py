@@ -25,6 +25,8 @@ def hypotheses(
         before, after = (power(buffer.read(time + delay + KNOT * n, KNOT)) for n in (-2, 1))
         step = (after / before) ** 0.5 if before and after else 1.0
         if not 0.8 < step < 1.25:
+            # The DC offset follows it if it arises before the amplifier.
+            yield [old.with_gain(step, step)]
             yield [old.with_gain(step)]
         yield [old.with_gain(1)]
     span = min(SPAN, buffer.end // KNOT * KNOT)

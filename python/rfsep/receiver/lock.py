@@ -96,10 +96,11 @@ class Lock:
         self.gain, self.dc = guess.gain, guess.dc
         self.equaliser: Array | None = None
         self.usual = 0.0
-        self._updates = 0
+        self._updates, self._dc_scatter = 0, 0.0
 
-    def with_gain(self, factor: float) -> "Lock":
+    def with_gain(self, factor: float, dc_factor: float = 1.0) -> "Lock":
         other = copy.deepcopy(self)
+        other.dc *= dc_factor
         other.gain, other.usual, other._updates = self.gain * factor, 0.0, 0
         return other
 
@@ -166,7 +167,12 @@ class Lock:
         trust = information.sum() / (information.sum() + 300)
         step = float(np.clip(correction.gain * level / self.gain, 0.3, 3)) ** trust
         self.gain *= step
-        # The DC offset is averaged for long, but a radio's gain step may move it.
-        self._updates = self._updates + 1 if 0.9 < step < 1.1 else 1
-        rate = max(1 / self._updates, 0.1) * min(correction.length / UNIT, 1)
-        self.dc += rate * (correction.dc + reading.dc - self.dc)
+        self._learn_dc(correction.dc + reading.dc - self.dc, correction.length, 0.9 < step < 1.1)
+
+    def _learn_dc(self, error: complex, length: int, same_gain: bool) -> None:
+        """The offset is averaged for long, but a radio's gain step may move it."""
+        usual = same_gain and (self._updates < 3 or abs(error) ** 2 < 8 * self._dc_scatter)
+        self._updates = self._updates + 1 if usual else 1
+        if usual:
+            self._dc_scatter += (abs(error) ** 2 - self._dc_scatter) / min(self._updates - 1 or 1, 8)
+        self.dc += error * max(1 / self._updates, 0.1) * min(length / UNIT, 1)
