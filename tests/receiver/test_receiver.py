@@ -11,6 +11,7 @@ from rfsep.errors import RfsepError
 from rfsep.evaluation.link import link_errors
 from rfsep.receiver import Receiver
 from rfsep.receiver.guard import SyncGuard
+from rfsep.recordings import open_recording
 from rfsep.separators import Stream, separate
 from rfsep.waveforms import FRAME, WAVEFORMS
 from signals import ber, noise, separator_for, transmission, wideband_fm
@@ -66,6 +67,14 @@ def test_nothing_comes_out_without_an_soi(soi, method):
         noise(9),
     ):
         assert not list(Receiver(separator_for(method, soi)).run([capture]))
+
+
+@both
+@pytest.mark.parametrize("method", ["general", "lmmse"])
+def test_wifi_is_not_taken_for_the_soi(shared, soi, method):
+    capture = open_recording(shared / "recordings/wifi/train").read()
+    capture = capture + noise(len(capture), -20) * np.std(capture)
+    assert not list(Receiver(separator_for(method, soi)).run([capture]))
 
 
 @both

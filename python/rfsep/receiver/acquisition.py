@@ -119,6 +119,20 @@ def _multicarrier(exposed: Samples, waveform: Waveform) -> Iterator[Guess]:
         yield _refine(exposed, waveform, start, float(np.angle(prefix[start])) / (2 * np.pi * size))
 
 
+def _direct_path(turned: Array) -> int:
+    """The right column of `[carriers, delays]`, which holds fourth powers with that delay undone.
+
+    An echo gives their sum a second peak, as high as the first. There the carriers' angles go
+    right round; at the direct path they only swing, which the second harmonic tells apart.
+    """
+    sums = turned.sum(0)
+    heights = abs(sums)
+    peaks = (heights >= ndimage.maximum_filter1d(heights, 3)) & (heights >= 0.7 * heights.max())
+    angles = np.angle(turned * sums.conj())
+    fit = np.sum(abs(turned) * (np.cos(angles) - 0.4 * np.cos(2 * angles)), 0)
+    return int(np.where(peaks, fit, -np.inf).argmax())
+
+
 def _refine(exposed: Samples, waveform: Waveform, start: int, cfo: float) -> Guess:
     period, middle = waveform.period, len(exposed) / 2
     size = waveform.fft_size
@@ -147,7 +161,7 @@ def _refine(exposed: Samples, waveform: Waveform, start: int, cfo: float) -> Gue
             offset, line = offsets[likely][heights.argmax()], lines[heights.argmax()]
     # By phase alone: the carriers that an echo strengthens would vote for a delay of their own.
     line = line / (abs(line) + 2 * np.linalg.norm(terms, axis=0) + 1e-30)
-    delay = delays[abs(line @ by_delay).argmax()]
+    delay = delays[_direct_path(line[:, None] * by_delay)]
     turn = np.exp(
         8j * np.pi * (offset * time[:, None] - np.outer(delay + clock_error * time, carriers))
     )

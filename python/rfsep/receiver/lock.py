@@ -80,6 +80,13 @@ class Attempt:
         return self.locked and self.evidence > 7.5 and bool(self.good.mean() > 0.3)
 
     @property
+    def certain(self) -> bool:
+        """Enough for a new lock without a second window: a longer run than a packet could fake."""
+        run = np.ones(min(5, len(self.good)))
+        clear = self.good & (self.reading.agreement > 4)
+        return bool(np.convolve(clear, run).max() == len(run))
+
+    @property
     def doubt(self) -> float:
         return 1 - float(self.reading.confidence.mean())
 
@@ -174,5 +181,7 @@ class Lock:
         usual = same_gain and (self._updates < 3 or abs(error) ** 2 < 8 * self._dc_scatter)
         self._updates = self._updates + 1 if usual else 1
         if usual:
-            self._dc_scatter += (abs(error) ** 2 - self._dc_scatter) / min(self._updates - 1 or 1, 8)
+            self._dc_scatter += (abs(error) ** 2 - self._dc_scatter) / min(
+                self._updates - 1 or 1, 8
+            )
         self.dc += error * max(1 / self._updates, 0.1) * min(length / UNIT, 1)

@@ -60,7 +60,7 @@ class Receiver(Pipeline[Reception]):
 
     @property
     def locked(self) -> bool:
-        return self._sync.locked
+        return self._sync.locked and not self._sync.on_trial
 
     @property
     def rate_ratio(self) -> float:

@@ -31,7 +31,8 @@ class Synchroniser:
     done again if it was planned badly.
 
     The end of a window that shows no SOI is held back. It may be a burst of interference, and is
-    released if the next window is in lock. If not, acquisition starts again from there.
+    released if the next window is in lock. If not, acquisition starts again from there. The
+    whole first window of a doubtful lock is held back likewise, and dropped if the next fails.
     """
 
     def __init__(self, waveform: Waveform, buffer: SampleBuffer, window: int) -> None:
@@ -44,7 +45,7 @@ class Synchroniser:
         self._echo_pause = 1
         self._timing = threading.Lock()
         self.seconds = 0.0
-        self.locked = self.ended = False
+        self.locked = self.on_trial = self.ended = False
         self.done = 0
         """All before this time has been released, held or given up."""
 
@@ -82,6 +83,8 @@ class Synchroniser:
     def skip(self, count: int) -> list[Reception]:
         """Give up this many samples, and keep the lock on trust."""
         start, self.done = self.done, self.done + count
+        if self.on_trial:
+            self._unlock()
         self._forget_jobs()
         if not self.locked:
             return []
@@ -156,15 +159,17 @@ class Synchroniser:
             attempt = self._redo(lock.plan(attempt.correction.start, self.window), lock.usual)
         if attempt.locked:
             attempt = self._settle(lock, attempt, tries=3)
-        if not attempt.locked:
+        if not (attempt.convincing if self.on_trial else attempt.locked):
             self._unlock()
             return []
+        self.on_trial = False
         self._pacer.note(attempt, as_planned=attempt is planned)
         return self._release(self._try_equaliser(lock, attempt), self.done, acquired=False)
 
     def _unlock(self) -> None:
-        self.done = self._lost_at = self._held[0].start if self._held else self.done
-        self.locked, self._held = False, []
+        if not self.on_trial:
+            self.done = self._lost_at = self._held[0].start if self._held else self.done
+        self.locked, self.on_trial, self._held = False, False, []
         self._forget_jobs()
 
     def _stop_for(self, start: int, delay: float) -> int:
@@ -218,6 +223,9 @@ class Synchroniser:
         unbroken = (
             old is not None and begin == self._lost_at and old.continues_as(self._lock, begin)
         )
+        self.on_trial = not (unbroken or attempt.certain)
+        if self.on_trial:
+            self._lost_at = -COAST
         return self._release(attempt, begin, acquired=not unbroken)
 
     def _release(self, attempt: Attempt, begin: int, acquired: bool) -> list[Reception]:
@@ -227,7 +235,7 @@ class Synchroniser:
         last = int(knots[attempt.good & (gone.cumsum() == 0)].max(initial=-1)) + 1
         if stop > start + self.window - self._context and not gone.any():
             last += 2  # at the stream's end, a doubtful knot is more likely chance than a fault
-        trusted = min(max(start + KNOT * last, begin), stop)
+        trusted = begin if self.on_trial else min(max(start + KNOT * last, begin), stop)
         released = []
         if trusted > begin:
             released, self._held = [*self._held, self._part(attempt, begin, trusted, acquired)], []
