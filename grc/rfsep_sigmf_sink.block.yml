@@ -44,7 +44,8 @@ templates:
 
 documentation: >-
   Records complex samples as a SigMF pair for "rfsep train". The pair appears when the flowgraph
-  stops, as NAME.incomplete if the flowgraph failed. Each rx_time tag, which marks an overflow
-  or a retune, starts a new capture. An existing recording is replaced only with Overwrite.
+  stops, as NAME.incomplete if the flowgraph failed. A radio's rx_rate and rx_freq tags overrule
+  the parameters. An overflow or a retune starts a new capture, and a new rate a new pair, NAME-2.
+  An existing recording is replaced only with Overwrite.
 
 file_format: 1

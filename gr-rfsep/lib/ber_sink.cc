@@ -117,17 +117,46 @@ private:
         d_lock = {};
     }
 
-    void queued(unsigned port, int64_t begin, int64_t end) override
+    //! The bits lost before each received bit in this range, by its offset.
+    std::map<int64_t, int64_t> tagged_gaps(int64_t begin, int64_t end)
     {
         static const auto key = pmt::mp("bits_lost");
         std::vector<tag_t> tags;
-        get_tags_in_range(tags, port, begin, end, key);
+        std::map<int64_t, int64_t> gaps;
+        get_tags_in_range(tags, 0, begin, end, key);
         for (const auto& tag : tags)
-            if (port == 0 && pmt::is_integer(tag.value) && pmt::to_long(tag.value) > 0) {
-                d_counts.lost += pmt::to_long(tag.value);
-                if (d_mode == mode::automatic)
-                    d_lock.gaps[tag.offset] += std::min(pmt::to_long(tag.value), 1L << 50);
-            }
+            if (pmt::is_integer(tag.value) && pmt::to_long(tag.value) > 0)
+                gaps[tag.offset] += std::min(pmt::to_long(tag.value), 1L << 40);
+        return gaps;
+    }
+
+    void queued(unsigned port, int64_t begin, int64_t end) override
+    {
+        if (port != 0)
+            return;
+        for (const auto& [offset, bits] : tagged_gaps(begin, end)) {
+            if (offset > 0) // what went by before the first lock only sets the delay
+                d_counts.lost += bits;
+            if (d_mode == mode::automatic)
+                d_lock.gaps[offset] = bits;
+        }
+    }
+
+    /*!
+     * A receiver tags a long gap before it is over. Its reference must be let go of meanwhile, or
+     * the full queue would stop the source that the receiver needs in order to lock again.
+     */
+    void follow_open_gap()
+    {
+        auto& [received, reference] = d_queues;
+        if (reference.end() - reference.begin() < queue_limit / 2)
+            return;
+        const int64_t next = received.end(), bits = tagged_gaps(next, next + 1)[next];
+        if (bits < queue_limit / 4)
+            return;
+        d_counts.lost += next - received.begin();
+        received.drop_before(next);
+        reference.drop_before(next - d_lock.delay + bits - d_max_delay);
     }
 
     //! Moves the expected delay past the gaps that begin in this block, which may be long ones.
@@ -151,8 +180,11 @@ private:
             cross_gaps(received.begin());
             const int64_t at = received.begin(), in_reference = at - d_lock.delay;
             int64_t count = std::min<int64_t>(received.end() - at, block_bits);
-            if (count == 0 || (count < block_bits && !received.ended && d_mode != mode::fixed))
+            if (count == 0 || (count < block_bits && !received.ended && d_mode != mode::fixed)) {
+                if (d_mode == mode::automatic)
+                    follow_open_gap();
                 return received.ended;
+            }
             if (d_mode == mode::fixed)
                 count = std::min({ count, reference.end() - at, d_interval - d_counts.seen });
             if (d_mode == mode::automatic) {

@@ -24,8 +24,10 @@ def record(block: Any, error: Exception) -> None:
         _unreported.setdefault(block, error)
 
 
-def pending() -> bool:
-    return bool(_unreported)
+def pending() -> set[Any]:
+    """The blocks whose errors have not been raised yet, in any flowgraph."""
+    with _lock:
+        return set(_unreported)
 
 
 @functools.wraps(_plain_wait)

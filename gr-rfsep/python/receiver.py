@@ -20,7 +20,9 @@ from rfsep.waveforms.packets import PACKET_BITS, PAYLOAD_BITS
 from .streaming import StreamingBlock
 
 OUTPUTS = ["soi", "bits", "symbols", "llr"]
-MAX_WAITING_TAGS = 10_000  # while unlocked; older ones are dropped
+MAX_WAITING_TAGS = 10_000  # from while it was unlocked; older ones are dropped
+RADIO_TAGS = ("rx_time", "rx_rate", "rx_freq")  # of which the latest is always kept
+LONGEST_GAP = 1 << 22  # samples; a longer one is tagged in parts, before it is over
 
 
 class receiver(StreamingBlock[Receiver]):
@@ -104,10 +106,10 @@ class receiver(StreamingBlock[Receiver]):
 
     def _rewind(self) -> None:
         self._latest: Reception | None = None
-        self._next_start: int | None = None
+        self._next_start = 0
         self._was_locked = False
         self._written = dict.fromkeys(OUTPUTS, 0)
-        self._waiting: deque[Any] = deque(maxlen=MAX_WAITING_TAGS)
+        self._waiting: deque[Any] = deque()
         self._clock: Any = None  # the latest rx_time tag that has been passed
 
     def _reset(self) -> None:
@@ -115,15 +117,17 @@ class receiver(StreamingBlock[Receiver]):
         self._rewind()
 
     def _push(self, items: Array, tags: Sequence[Any]) -> None:
-        for tag in sorted(tags, key=lambda tag: tag.offset):
-            if str(tag.key) == "rx_rate":  # the true rate, which may not be the one asked for
-                self._sample_rate = pmt.to_double(tag.value)
-            self._waiting.append(tag)
+        self._waiting += sorted(tags, key=lambda tag: tag.offset)
         self._feed(items)
 
     def _poll(self, idle: bool) -> None:
         for reception in self._pop(idle):
             self._send(reception)
+        if given_up := self._engine.given_up:
+            self._drop_tags(given_up * self._engine.rate_ratio)
+            if given_up - self._next_start > LONGEST_GAP:  # so that ber_sink can let go of its bits
+                self._mark_lost(given_up - self._next_start)
+                self._next_start = given_up
         self._publish(urgent=self.locked() != self._was_locked)
         self._was_locked = self.locked()
 
@@ -134,17 +138,9 @@ class receiver(StreamingBlock[Receiver]):
             arrays["symbols"] = reception.symbols
         mark = partial(self._mark, arrays)
         self._pass_tags(reception, mark)
-        gap = reception.start - (reception.start if self._next_start is None else self._next_start)
+        shed_packets = len(reception.estimate) * (reception.shed and self._packets)
+        self._mark_lost(reception.start - self._next_start + shed_packets)
         self._next_start = reception.start + len(reception.estimate)
-        lost = self._engine.waveform.bit_count(
-            gap + len(reception.estimate) * (reception.shed and self._packets)
-        )
-        if lost > 0:
-            mark(
-                0,
-                "bits_lost",
-                pmt.from_long(lost * PAYLOAD_BITS // PACKET_BITS if self._packets else lost),
-            )
         if reception.acquired:
             mark(0, "lock", pmt.PMT_T)
         if reception.shed:
@@ -162,6 +158,20 @@ class receiver(StreamingBlock[Receiver]):
             self._emit(output, items)
             self._written[output] += len(items)
 
+    def _mark_lost(self, samples: int) -> None:
+        lost = self._engine.waveform.bit_count(samples)
+        value = pmt.from_long(lost * PAYLOAD_BITS // PACKET_BITS if self._packets else lost)
+        for output in OUTPUTS if lost > 0 else ():
+            self._tag(output, self._written[output], "bits_lost", value)
+
+    def _drop_tags(self, before: float) -> None:
+        kept = {}
+        while len(self._waiting) > MAX_WAITING_TAGS and self._waiting[0].offset < before:
+            tag = self._waiting.popleft()
+            if str(tag.key) in RADIO_TAGS:
+                kept[str(tag.key)] = tag
+        self._waiting.extendleft(sorted(kept.values(), key=lambda tag: -tag.offset))
+
     def _mark(self, arrays: dict[str, Array], sample: int, key: Any, value: Any) -> None:
         """Tag every output at the item for this sample of a reception, a period's first."""
         for output, items in arrays.items():
@@ -176,14 +186,15 @@ class receiver(StreamingBlock[Receiver]):
         clocks = {0: self._clock} if reception.acquired and self._clock else {}
         while self._waiting:
             ahead = (self._waiting[0].offset - reception.offset) / spacing
-            sample = max(math.ceil(ahead / period), 0) * period
+            sample = max(math.ceil((ahead - 0.5) / period), 0) * period
             if sample >= count:
                 break
             tag = self._waiting.popleft()
             if str(tag.key) == "rx_time":
                 clocks[sample] = self._clock = tag
-            elif str(tag.key) == "rx_rate":
-                rate = pmt.from_double(pmt.to_double(tag.value) / self._engine.rate_ratio)
+            elif str(tag.key) == "rx_rate":  # the true rate, which may not be the one asked for
+                self._sample_rate = pmt.to_double(tag.value)
+                rate = pmt.from_double(self._sample_rate / self._engine.rate_ratio)
                 self._tag("soi", self._written["soi"] + sample, tag.key, rate)
             else:
                 mark(sample, tag.key, tag.value)

@@ -1,8 +1,9 @@
 import math
 
 import numpy as np
+import pmt
 import pytest
-from gnuradio import rfsep
+from gnuradio import blocks, gr, rfsep
 from gnuradio.rfsep.rfsep_python import prbs15
 from hypothesis import given, strategies
 
@@ -60,6 +61,32 @@ def test_a_tagged_gap_may_be_longer_than_the_search():
     received = np.delete(sent, slice(10_240, 60_240))
     run_block(sink, received, sent, tags=[tag(10_240, "bits_lost", 49_990)], outputs=0)
     assert (sink.bits(), sink.errors(), sink.bits_lost()) == (50_000, 0, 49_990)
+
+
+def test_a_gap_that_is_not_over_does_not_hold_up_the_reference():
+    class Unlocked(gr.basic_block):
+        """Tags what it swallows, as the receiver does, and then lets bits through."""
+
+        def __init__(self):
+            super().__init__("unlocked", [np.uint8], [np.uint8])
+            self.set_tag_propagation_policy(gr.TPP_DONT)
+
+        def general_work(self, inputs, outputs):
+            count, passing = min(len(inputs[0]), len(outputs[0])), self.nitems_read(0) > 4e7
+            if passing:
+                outputs[0][:count] = inputs[0][:count]
+            else:
+                self.add_item_tag(0, 0, pmt.intern("bits_lost"), pmt.from_long(count))
+            self.consume(0, count)
+            return count * passing
+
+    graph, sink, unlocked = gr.top_block(), rfsep.ber_sink(), Unlocked()
+    source = blocks.vector_source_b(random_bits(99_991).tolist(), True)
+    graph.connect(source, head := blocks.head(1, 41_000_000), unlocked, sink)
+    graph.connect(head, (sink, 1))
+    graph.run()
+    assert sink.bits() > 900_000
+    assert sink.errors() == 0
 
 
 def test_the_interval_is_wilsons_and_bounds_zero_errors():

@@ -1,9 +1,11 @@
+import sys
+
 import numpy as np
 import pmt
 import pytest
 from gnuradio import blocks, channels, gr, rfsep
 
-from graphs import run_block, tag
+from graphs import run_block, source, tag
 from rfsep.emitters.radio import Radio
 from rfsep.waveforms import FRAME, WAVEFORMS
 from rfsep.waveforms.packets import PAYLOAD_BYTES
@@ -93,6 +95,35 @@ def test_time_tags_stay_true_across_a_gap_and_a_tag_alone_resets_nothing(soi, rn
             for b in (out.data[at:], bits[first:])
         )
         assert abs(np.vdot(ours, theirs)) > 1990
+
+
+def test_a_first_lock_long_after_the_start_is_found_in_the_reference():
+    (sent, bits), graph = transmission("qpsk", 8 * FRAME), gr.top_block()
+    capture = sent * (np.arange(len(sent)) > 5 * FRAME) + noise(len(sent), -20)
+    receiver, ber = rfsep.receiver("fast"), rfsep.ber_sink(max_delay=1000)
+    graph.connect(source(graph, capture.astype(np.complex64)), receiver, blocks.null_sink(8))
+    graph.connect((receiver, 1), ber)
+    graph.connect(source(graph, bits), (ber, 1))
+    graph.run()
+    assert ber.bits() > 2 * 5120
+    assert (ber.errors(), ber.bits_lost()) == (0, 0)
+
+
+def test_no_tag_is_dropped_in_lock():
+    samples = transmission("qpsk", 8 * FRAME)[0]
+    tags = [tag(offset, "mark") for offset in range(0, len(samples), 16)]
+    (clean,) = run_block(rfsep.receiver("lmmse"), samples, tags=tags)
+    assert len(clean.tags("mark")) == len(tags)
+
+
+def test_a_long_gap_is_tagged_in_parts_that_add_up(monkeypatch):
+    monkeypatch.setattr(sys.modules[rfsep.receiver.__module__], "LONGEST_GAP", FRAME)
+    samples = transmission("qpsk", 16 * FRAME)[0]
+    samples[2 * FRAME : 14 * FRAME] = 0
+    _, bits = run_block(rfsep.receiver("lmmse"), samples, outputs=2)
+    lost = [count for _, count in bits.tags("bits_lost")]
+    assert len(lost) > 1
+    assert sum(lost) + len(bits.data) == 16 * 5120
 
 
 def test_a_live_receiver_that_is_swamped_sheds_and_keeps_its_lock():

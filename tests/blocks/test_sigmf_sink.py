@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from gnuradio import blocks, gr, rfsep
@@ -34,3 +36,16 @@ def test_a_failed_flowgraph_leaves_no_file_that_looks_complete(tmp_path):
     with pytest.raises(RuntimeError):
         graph.run()
     assert [file.name for file in tmp_path.iterdir()] == ["a.incomplete.cf32"]
+    with pytest.raises(RfsepError, match=r"incomplete.cf32 exists"):
+        rfsep.sigmf_sink(tmp_path / "a.cf32", 2e6)
+
+
+def test_the_radios_tags_give_the_rate_and_each_captures_frequency(tmp_path):
+    tags = [tag(0, "rx_rate", 1.923e6), tag(0, "rx_freq", 1e8), tag(300, "rx_freq", 2e8)]
+    tags += [tag(300, "rx_rate", 1.923e6), tag(700, "rx_rate", 4e6)]
+    run_block(rfsep.sigmf_sink(tmp_path / "a", 1.9e6), noise(1000), tags=tags, outputs=0)
+    first = json.loads((tmp_path / "a.sigmf-meta").read_text())
+    assert first["global"]["core:sample_rate"] == 1.923e6
+    assert [tuple(sorted(one.values())) for one in first["captures"]] == [(0, 1e8), (300, 2e8)]
+    second = open_recording(tmp_path / "a-2")
+    assert (len(second), second.sample_rate, second.frequency_hz) == (300, 4e6, 2e8)

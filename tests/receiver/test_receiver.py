@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 import pytest
@@ -94,13 +95,22 @@ def test_locks_again_after_dropped_samples(soi, dropped):
     assert link_errors(after, bits, WAVEFORMS[soi], radio, len(capture)).ber < 0.02
 
 
-@both
 @pytest.mark.parametrize("window", [20, 21, 22])
-def test_a_steady_lock_notices_at_once_when_the_soi_gives_way_to_noise(soi, window):
-    end, count = window * FRAME - 9000, 26 * FRAME
-    samples = np.r_[transmission(soi, end)[0][:end], noise(count)][:count]
-    *_, last = Receiver(separator_for("fast", soi)).run([samples + noise(count, -15, seed=9)])
+@pytest.mark.parametrize(
+    ("soi", "fault"), [("qpsk", "noise"), ("qpsk", "carrier"), ("ofdm", "noise"), ("ofdm", "slip")]
+)
+def test_a_steady_lock_ends_as_soon_as_it_is_wrong(soi, fault, window):
+    end, count = window * FRAME - 9000, 25 * FRAME
+    samples = transmission(soi, count + 80)[0]
+    after = {"noise": noise(count), "carrier": np.full(count, 1j**0.5), "slip": samples[end + 64 :]}
+    capture = np.r_[samples[:end], after[fault]][:count] + noise(count, -20, seed=9)
+    first, *rest = Receiver(separator_for("lmmse", soi)).run([capture])
+    *_, last = first, *takewhile(lambda reception: not reception.acquired, rest)
     assert abs(last.offset + len(last.estimate) - end) < 5200
+
+
+def test_one_window_of_a_weak_signal_is_enough():
+    assert link("qpsk", replace(RADIO, noise_db=12.04 - 4), noise(FRAME, -99))[1].ber < 0.1
 
 
 @both

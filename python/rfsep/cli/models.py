@@ -26,7 +26,7 @@ def run(arguments: Namespace) -> None:
     for name, path in shipped():
         if info := read_info(path):
             size = ",".join(f"{key}={value}" for key, value in info.options.items())
-            seen = f"{info.training['samples'] / 1e6:,.0f} M generated samples"
+            seen = f"{info.samples_seen / 1e6:,.0f} M generated samples"
             rows.append(
                 (name, info.soi, f"{info.architecture}:{size}", f"{info.parameters:,}", seen)
             )

@@ -35,6 +35,8 @@ class Reading(NamedTuple):
     absent: Array
     """Whether there is too little power for the SOI to be there at all."""
     residual_power: float
+    radial: bool
+    """Whether the interferer has a constant envelope."""
     dc: complex
     """What is left of the DC offset, in raw units."""
     symbols: tuple[Array, Array, Array]
@@ -57,13 +59,34 @@ class Discriminator:
             else np.empty(0)
         )
 
-    def read(
-        self, window: Samples, estimate: Samples | None, llr: Floats, rotation: Samples
-    ) -> Reading:
-        """All hold whole knots. `estimate` is the remodulated LLRs, if those are at hand."""
+    def remodulate(self, llr: Floats) -> Samples:
+        return as_complex(self._stage.remodulate(llr[None])[0])
+
+    def renewed(
+        self, reading: Reading, window: Samples, estimate: Samples, llr: Floats
+    ) -> Reading | None:
+        """An earlier window's reading, if a glance at this one finds nothing changed."""
+        soft = self._stage.soft_symbols(llr).reshape(len(reading.confidence), -1)
+        doubt = 1 - 2 * np.einsum("ij,ij->i", soft, soft) / soft.shape[1]
+        before = 1 - reading.confidence
+        if doubt.mean() > 1.5 * before.mean() + 0.005 or doubt.max() > 1.5 * before.max() + 0.03:
+            return None
+        # False locks are confident too. They last, so the window's end will show them.
+        last, carriers = as_complex(soft[-1]), self._waveform.carriers
+        if abs(np.vdot(last[:-carriers], last[carriers:])) > 0.4 * len(last):
+            return None
+        residual = window - estimate
+        if carriers > 1:
+            end = window[-KNOT:]
+            if reading.radial:
+                end = estimate[-KNOT:] + np.float32(2) * off_envelope(residual[-KNOT:])
+            if self._misplaced(end, 1)[0] > 0:
+                return None
+        return reading._replace(residual_power=power(residual))
+
+    def read(self, window: Samples, estimate: Samples, llr: Floats, rotation: Samples) -> Reading:
+        """All hold whole knots. `estimate` is the remodulated LLRs."""
         knots, llr = len(window) // KNOT, llr[None]
-        if estimate is None:
-            estimate = as_complex(self._stage.remodulate(llr))[0]
         if self._waveform.carriers > 1:  # half of each knot has symbols enough
             window, estimate, rotation = (_halved(x, knots) for x in (window, estimate, rotation))
             llr = _halved(llr, knots)[None]
@@ -111,6 +134,7 @@ class Discriminator:
             absent=mean(symbol_power) < 0.3,
             misplaced=self._misplaced(window if radial is None else estimate + radial, knots),
             residual_power=power(residual),
+            radial=radial is not None,
             dc=complex(np.vdot(rotation, cleanest)) / (len(rotation) * abs(rotation[0]) ** 2),
             symbols=(soft, errors, weight),
         )

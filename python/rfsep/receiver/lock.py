@@ -81,10 +81,10 @@ class Attempt:
 
     @property
     def certain(self) -> bool:
-        """Enough for a new lock without a second window: a longer run than a packet could fake."""
+        """Enough for a new lock without a second window: more than packets could fake."""
         run = np.ones(min(5, len(self.good)))
         clear = self.good & (self.reading.agreement > 4)
-        return bool(np.convolve(clear, run).max() == len(run))
+        return bool(np.convolve(clear, run).max() == len(run) or self.good.sum() > 12)
 
     @property
     def doubt(self) -> float:

@@ -2,12 +2,8 @@
 lock needs few of them.
 """
 
-import numpy as np
-
-from rfsep.arrays import NUMPY, Floats
 from rfsep.receiver.discriminator import Reading
 from rfsep.receiver.lock import Attempt
-from rfsep.waveforms.constellation import QPSK
 
 LONGEST_PAUSE = 5  # windows
 MOST_DOUBT = 0.1  # beyond it, losing the SOI would not show in the LLRs alone
@@ -32,15 +28,3 @@ class Pacer:
         """A reading that may serve for the next window; None if that is due to be measured."""
         self._paused = self._paused + 1 if self._paused < min(self._calm // 2, LONGEST_PAUSE) else 0
         return self._latest if self._paused else None
-
-
-def still_holds(reading: Reading, llr: Floats) -> bool:
-    """Whether a later window's decisions are as sure as the reading's, in all and in each knot."""
-    soft = QPSK.soft_symbols(llr, NUMPY).reshape(len(reading.confidence), -1)
-    doubt, before = (
-        1 - 2 * np.einsum("ij,ij->i", soft, soft) / soft.shape[1],
-        1 - reading.confidence,
-    )
-    return bool(
-        doubt.mean() < 1.5 * before.mean() + 0.005 and doubt.max() < 1.5 * before.max() + 0.03
-    )

@@ -20,7 +20,7 @@ from rfsep.waveforms.constellation import QPSK
 from rfsep.waveforms.packets import Depacketiser
 
 LIVE_BACKLOG = 6 * SPAN  # samples; enough to ride out an acquisition at a few MS/s
-STEPS = 6  # of the synchroniser, at most, before its results are handed over
+STEPS, LIVE_STEPS = 6, 2  # of the synchroniser, at most, before its results are handed over
 
 
 class Receiver(Pipeline[Reception]):
@@ -53,8 +53,10 @@ class Receiver(Pipeline[Reception]):
         self._depacketiser = Depacketiser(waveform) if packets else None
         # The synchroniser has a thread to itself, so that acquisition never holds up the input.
         self._control = ThreadPoolExecutor(1, "rfsep-sync")
-        self._turns: deque[Future[list[Reception]]] = deque()
+        self._turns: deque[Future[tuple[list[Reception], int]]] = deque()
         self._finished = False
+        self.given_up = 0
+        """While unlocked, the time at the SOI's clock before which nothing more will come."""
         self.switch(separator)
         self._apply_switch()
 
@@ -85,7 +87,7 @@ class Receiver(Pipeline[Reception]):
         self._queue_turns()
         if not (self._turns and wait([self._turns[0]], timeout).done):
             return []
-        receptions = self._turns.popleft().result()
+        receptions, self.given_up = self._turns.popleft().result()
         self.load.seconds = self._sync.seconds
         self._queue_turns()
         if receptions:
@@ -110,7 +112,7 @@ class Receiver(Pipeline[Reception]):
         self._sync.use(self.separator, self.load.threads)
         self.hop, self.load.samples, self._sync.seconds = self._sync.hop, 0, 0.0
 
-    def _advance(self) -> list[Reception]:
+    def _advance(self) -> tuple[list[Reception], int]:
         sync, receptions = self._sync, []
         if self.separator is not sync.separator:
             self._apply_switch()
@@ -119,14 +121,14 @@ class Receiver(Pipeline[Reception]):
             self.load.shed_windows += excess // sync.hop
             receptions = sync.skip(excess // sync.hop * sync.hop)
         before = sync.done
-        for _ in range(STEPS):
-            if not self._can_step():
+        for _ in range(LIVE_STEPS if self._live else STEPS):
+            if not self._can_step() or self.separator is not sync.separator:
                 break
             # Only when it cannot be put off, or the last windows would depend on when the end came.
             sync.ended = self._finished and sync.backlog < sync.needs(self._live)
             receptions += sync.step()
         self.load.samples += round((sync.done - before) * self.rate_ratio)
-        return receptions
+        return receptions, 0 if sync.locked else sync.done
 
     def _unpacked(self, reception: Reception) -> Reception:
         depacketiser = self._depacketiser

@@ -16,7 +16,7 @@ from rfsep.receiver.discriminator import KNOT, Discriminator, Reading
 from rfsep.receiver.echoes import inverse_response
 from rfsep.receiver.hypotheses import hypotheses
 from rfsep.receiver.lock import Attempt, Lock
-from rfsep.receiver.pacing import Pacer, still_holds
+from rfsep.receiver.pacing import Pacer
 from rfsep.receiver.reception import Reception
 from rfsep.separators.base import Separator
 from rfsep.separators.checked import clock_for, separate_rows
@@ -117,13 +117,13 @@ class Synchroniser:
         window *= rotation
         (estimate,), (llr,) = separate_rows(self.separator, window[None], want_llr=True)
         estimate, llr = estimate[: len(window)], llr[: self._waveform.bit_count(len(window))]
-        reading = stand_in
-        if reading is None or not still_holds(reading, llr):
-            remodulated = estimate if self.separator.remodulates else None
-            reading = self._discriminator.read(window, remodulated, llr, rotation)
+        judge = self._discriminator
+        decided = estimate if self.separator.remodulates else judge.remodulate(llr)
+        renewed = stand_in and judge.renewed(stand_in, window, decided, llr)
+        reading = renewed or judge.read(window, decided, llr, rotation)
         with self._timing:
             self.seconds += clock() - began
-        return Attempt(correction, estimate, llr, reading, measured=reading is not stand_in)
+        return Attempt(correction, estimate, llr, reading, measured=not renewed)
 
     def _redo(self, correction: Correction, usual: float = 0.0) -> Attempt:
         # Through the pool, since not every separator may run on two threads.

@@ -3,7 +3,7 @@
 import json
 import logging
 import tarfile
-from collections.abc import Iterable
+from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -115,13 +115,11 @@ def _recording(meta: Path, metadata: Any, data: Path, offset: int, size: int) ->
     )
 
 
-def metadata_text(
-    sample_rate: float | None, frequency_hz: float | None, breaks: Iterable[int]
-) -> str:
-    """Metadata for complex floats, with a capture from the start and from each break."""
+def metadata_text(sample_rate: float | None, captures: Mapping[int, float | None]) -> str:
+    """Metadata for complex floats. `captures` has the first sample and frequency of each."""
     handle = SigMFFile(global_info={"core:datatype": "cf32_le", "core:recorder": "gr-rfsep"})
     if sample_rate:
         handle.set_global_field("core:sample_rate", sample_rate)
-    for start in sorted({0, *breaks}):
+    for start, frequency_hz in sorted(captures.items()):
         handle.add_capture(start, {} if frequency_hz is None else {"core:frequency": frequency_hz})
     return str(handle.dumps())

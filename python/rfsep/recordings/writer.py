@@ -1,6 +1,6 @@
 """Samples and bits to files, piece by piece, in the format that the name asks for."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TypeAlias
@@ -58,9 +58,9 @@ def sample_writer(
     sample_rate: float | None = None,
     frequency_hz: float | None = None,
     width: int | None = None,
-    breaks: Sequence[int] = (),
+    captures: Mapping[int, float | None] | None = None,
 ) -> Iterator[Write]:
-    """`breaks`, read at the end, are the samples at which SigMF starts a new capture."""
+    """`captures` is read at the end: the first sample and the frequency of each SigMF capture."""
     *meta, data = output_files(path)
     dtype = "<c16" if EXTENSIONS.get(data.suffix.lower()) == "cf64" else "<c8"
     with ExitStack() as stack:
@@ -69,5 +69,5 @@ def sample_writer(
         if description:
             from rfsep.recordings.sigmf_files import metadata_text
 
-            description.write(metadata_text(sample_rate, frequency_hz, breaks).encode())
+            description.write(metadata_text(sample_rate, captures or {0: frequency_hz}).encode())
             description.flush()  # so that a full disk shows before either file appears

@@ -49,6 +49,14 @@ class ModelInfo:
     def trained_on(self) -> frozenset[str]:
         return frozenset(self.training.get("fingerprints", ()))
 
+    @property
+    def samples_seen(self) -> int:
+        """In all its training, that of the models it started from included."""
+        total, run = 0, self.training
+        while run:
+            total, run = total + run.get("samples", 0), run.get("started_from") or {}
+        return total
+
     def check_soi(self, waveform: Waveform | None, source: object) -> None:
         wanted = soi_name(waveform)
         if self.soi != wanted:

@@ -29,7 +29,7 @@ public:
 
     virtual uint64_t bits() const = 0;
     virtual uint64_t errors() const = 0;
-    //! Bits that came while unlocked, and those that "bits_lost" tags report.
+    //! Bits that came while unlocked, and those that "bits_lost" tags report after the first bit.
     virtual uint64_t bits_lost() const = 0;
     //! NaN until some bits have been compared.
     virtual double ber() const = 0;
