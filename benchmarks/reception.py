@@ -42,7 +42,9 @@ class Scene:
     def ideal_ber(self, separator: Separator, sinr_db: float) -> float:
         """The interferer keeps its frequency relative to the SOI's."""
         perfect = Radio(cfo=self.radio.cfo, noise_db=self.radio.noise_db, bits=self.radio.bits)
-        llr = separate(separator, self.capture(sinr_db, perfect) * tone(-perfect.cfo, self.count))[1]
+        llr = separate(separator, self.capture(sinr_db, perfect) * tone(-perfect.cfo, self.count))[
+            1
+        ]
         return float(np.mean((llr > 0) != self.bits[: len(llr)]))
 
     def received_ber(self, separator: Separator, sinr_db: float) -> float:

@@ -34,7 +34,6 @@ outputs:
   optional: true
 - domain: message
   id: ber
-  label: figures
   optional: true
 
 asserts:

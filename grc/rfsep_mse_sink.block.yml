@@ -22,7 +22,6 @@ outputs:
   optional: true
 - domain: message
   id: mse
-  label: figures
   optional: true
 
 asserts:

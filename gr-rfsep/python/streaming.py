@@ -41,7 +41,7 @@ class StreamingBlock(Block, Generic[Engine]):
         self._engine: Engine = make_engine(self._separator)
         outputs = outputs if self._separator.waveform else outputs[:1]  # a recording has no bits
         super().__init__(np.complex64, outputs, lookahead=4 * self._engine.hop * self._engine.batch)
-        self._began = self._reported = 0.0
+        self._began = self._fed = self._reported = 0.0
         self._listen("method", self.set_method)
         self.message_port_register_out(pmt.intern("status"))
         if method is not self._separator:
@@ -63,7 +63,7 @@ class StreamingBlock(Block, Generic[Engine]):
 
     def real_time_factor(self) -> float:
         """That rate over the input's. Below 1, a live stream sheds windows."""
-        elapsed = time.monotonic() - self._began
+        elapsed = self._fed - self._began
         return (
             self.samples_per_second() * elapsed / self._engine.received
             if self._engine.received
@@ -99,8 +99,9 @@ class StreamingBlock(Block, Generic[Engine]):
     def _feed(self, samples: Any) -> None:
         if self._separator is not self._engine.separator:
             self._engine.switch(self._separator)
+        self._fed = time.monotonic()
         if not self._engine.received:
-            self._began = time.monotonic()
+            self._began = self._fed
         was_clean = not self.bad_samples()
         self._engine.push(samples)
         if was_clean and self.bad_samples():

@@ -104,3 +104,9 @@ def test_the_challenges_folder(rfsep_command):
     )
     bits = np.load("entry/Us_TestSet1Mixture_estimated_bits_OFDMQPSK_CommSignal2.npy")
     np.testing.assert_array_equal(bits, transmission("ofdm", 2 * FRAME)[1].reshape(2, -1))
+
+
+def test_one_frame_gives_no_verdict(rfsep_command):
+    options = "--interference=gen:video:45", "--method=fast", "--frames=1", "--out=o"
+    printed = rfsep_command("ab", *options, "--sinr", "-18:-15:3")
+    assert printed.count("no verdict") == 2

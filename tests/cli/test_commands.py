@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from importlib import metadata
@@ -59,3 +60,17 @@ def test_help_imports_nothing_heavy():
 
 def test_the_package_and_its_metadata_agree_on_the_version():
     assert __version__ == metadata.version("gr-rfsep")
+
+
+def test_grc_opens_a_copy_of_the_demo_and_keeps_its_edits(rfsep_command, monkeypatch):
+    opened = []
+    monkeypatch.setattr(os, "execv", lambda _, arguments: opened.append(arguments[-1]))
+    monkeypatch.setattr(os, "environ", {"PATH": os.environ["PATH"]})
+    assert "needs a display" in rfsep_command("grc", fails=True)
+    os.environ["DISPLAY"] = ":0"
+    assert "No such file" in rfsep_command("grc", "absent.grc", fails=True)
+    rfsep_command("grc")
+    assert "rfsep_separator" in Path("demo.grc").read_text()
+    Path("demo.grc").write_text("edited")
+    rfsep_command("grc")
+    assert [Path(file).read_text() for file in opened] == ["edited"] * 2

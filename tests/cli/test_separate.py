@@ -137,3 +137,14 @@ def test_inference_imports_neither_torch_nor_gnu_radio(tmp_path):
     subprocess.run(COMMAND, cwd=tmp_path, check=True)
     done = subprocess.run([*COMMAND[:3], "demo"], cwd=tmp_path, capture_output=True, text=True)
     assert "needs GNU Radio" in done.stderr
+
+
+def test_the_wrong_soi_draws_a_warning_and_missing_packets_an_error(rfsep_command, caplog):
+    np.save("in.npy", transmission("ofdm", 2 * FRAME)[0])
+    rfsep_command("separate", "in.npy", "out.npy", "--soi", "ofdm")
+    assert "could be found" not in caplog.text
+    rfsep_command("separate", "in.npy", "out.npy")
+    assert "no qpsk signal could be found" in caplog.text
+    error = rfsep_command("receive", "in.npy", "--soi", "ofdm", "--payloads", "p.bin", fails=True)
+    assert "carries no packets" in error
+    assert not Path("p.bin").exists()

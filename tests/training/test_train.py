@@ -142,3 +142,10 @@ def test_two_processes_through_torchrun_without_gnu_radio(tmp_path):
 )
 def test_bad_options_fail_before_training(rfsep_command, options, cause):
     assert cause in rfsep_command(*TRAIN, *options, fails=True)
+
+
+def test_an_earlier_model_is_kept_and_the_start_is_in_the_table(rfsep_command):
+    Path("m.onnx").write_bytes(b"hours of work")
+    options = "--interference=gen:fm", "--from=fast", "--steps=1", "--batch=2"
+    assert "starting model" in rfsep_command("train", *options, "--out=m.onnx")
+    assert Path("m.previous.onnx").read_bytes() == b"hours of work"

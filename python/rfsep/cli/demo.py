@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from rfsep.cli import options
-from rfsep.emitters.sources import open_source
+from rfsep.emitters.sources import open_source, reading_options
 from rfsep.evaluation import plots, tables
 from rfsep.evaluation.results import Results, Settings
 from rfsep.evaluation.snapshot import Snapshot
@@ -24,6 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--sinr", type=float, default=-18, metavar="DB", help="(default: %(default)s)")
     add("--out", type=Path, default="demo.png", help="the picture (default: %(default)s)")
     options.add_device(parser)
+    options.add_reading(parser)
 
 
 def run(arguments: Namespace) -> None:
@@ -32,7 +33,7 @@ def run(arguments: Namespace) -> None:
     check_output(arguments.out)
     waveform, sinr_db = get_waveform(arguments.soi), arguments.sinr
     settings = Settings(waveform.name, [arguments.interference], METHODS, [sinr_db], FRAMES)
-    interference = open_source(arguments.interference)
+    interference = open_source(arguments.interference, **reading_options(arguments))
     separators = {name: open_separator(name, waveform, arguments.device) for name in METHODS}
     scene = waveform, interference, separators, sinr_db
     graph = Comparison(*scene, FRAMES, seed=0, frames=False)

@@ -1,4 +1,7 @@
-"""Open GNU Radio Companion with these blocks in it, on the demo or on your own flowgraphs."""
+"""Open GNU Radio Companion with these blocks in it, on the demo or on your own flowgraphs.
+
+The demo is copied to demo.grc in the current folder, unless that exists, so that edits are kept.
+"""
 
 import os
 import shutil
@@ -29,6 +32,12 @@ def run(arguments: Namespace) -> None:
     shared = shared_folder()
     paths = [str(shared / "grc/blocks"), os.environ.get("GRC_BLOCKS_PATH")]
     os.environ["GRC_BLOCKS_PATH"] = os.pathsep.join(filter(None, paths))
-    files = arguments.flowgraphs or [shared / "examples/rfsep/demo.grc"]
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
+        raise RfsepError("GRC needs a display, and DISPLAY is not set; over ssh, use ssh -X")
+    files = arguments.flowgraphs or [Path("demo.grc")]
+    if not (arguments.flowgraphs or files[0].exists()):
+        shutil.copyfile(shared / "examples/rfsep/demo.grc", files[0])
     # GRC runs flowgraphs with the Python that started it, which must be the one that has us.
-    os.execv(sys.executable, [sys.executable, companion, *(str(file.resolve()) for file in files)])
+    os.execv(
+        sys.executable, [sys.executable, companion, *(str(one.resolve(True)) for one in files)]
+    )

@@ -10,11 +10,11 @@ METHODS = (
 
 
 def add_soi(parser: ArgumentParser, recordings: bool = True) -> None:
-    also = "; or a recording, where the SOI's format is unknown" if recordings else ""
+    also = ", qam16; or a recording, where the SOI's format is unknown" if recordings else ""
     parser.add_argument(
         "--soi",
         default="qpsk",
-        help=f"the signal of interest: qpsk (default), ofdm, qpsk2, qam16{also}",
+        help=f"the signal of interest: qpsk (default), ofdm, qpsk2{also}",
     )
 
 
@@ -46,7 +46,7 @@ def add_interference(parser: ArgumentParser) -> None:
 def add_reading(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--format",
-        help="sample type of raw files whose name does not say: cf32, cf64, cs16, cs8, cu8",
+        help="sample type of raw files whose name does not say: cf32, cf64, cs16, cu16, cs8, cu8",
     )
     parser.add_argument(
         "--rate", type=_hertz, metavar="HZ", help="sample rate of files that state none"

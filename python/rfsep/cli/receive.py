@@ -65,7 +65,14 @@ def run(arguments: Namespace) -> None:
                 f"unlocked: no {arguments.soi} signal was found in {recording.name}; check --soi, "
                 "and give --resample if the capture's rate is not the waveform's"
             )
+        if not packets and (arguments.packets or arguments.payloads):
+            raise RfsepError(
+                f"the signal in {recording.name} carries no packets; for its bare bits, "
+                "leave out --packets and --payloads"
+            )
     files.report_bad_samples(receiver.load)
     print(f"In lock for {samples / len(recording):.1%} of the capture: {bits:,} bits")
     if packets:
         print(f"{intact:,} of {packets:,} packets passed their CRC")
+    for path in filter(None, (arguments.out, arguments.bits, arguments.llr, arguments.payloads)):
+        print(f"Wrote {path}")

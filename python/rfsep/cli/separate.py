@@ -4,6 +4,7 @@ A two-dimensional .npy is a stack of independent frames, and gives stacks back. 
 from a radio, use rfsep receive.
 """
 
+import logging
 import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -12,6 +13,8 @@ from rfsep.cli import files, options
 from rfsep.errors import RfsepError
 from rfsep.receiver.guard import SyncGuard
 from rfsep.separators import Stream
+
+log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -40,5 +43,11 @@ def run(arguments: Namespace) -> None:
                 guard.check(chunk)
             write(chunk.estimate, chunk.llr)
     files.report_bad_samples(stream.load)
-    rate = len(recording) / (time.perf_counter() - began) / 1e6
-    print(f"Wrote {arguments.out}: {len(recording):,} samples at {rate:.3g} MS/s")
+    if guard.found is False:
+        log.warning(
+            "Warning: no %s signal could be found. It may be too weak, or --soi may be wrong",
+            arguments.soi,
+        )
+    print(
+        f"Wrote {arguments.out}: {len(recording):,} samples in {time.perf_counter() - began:.1f} s"
+    )

@@ -4,6 +4,7 @@ Ctrl-C or a kill loses at most 20 seconds: the same command resumes. Start it wi
 (-m rfsep train ...) to use several GPUs or machines.
 """
 
+import logging
 import shlex
 from argparse import ArgumentParser, Namespace
 from dataclasses import fields
@@ -11,6 +12,8 @@ from pathlib import Path
 
 from rfsep.cli import options
 from rfsep.errors import RfsepError
+
+log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -73,6 +76,7 @@ def run(arguments: Namespace) -> None:
     arguments.architecture, arguments.options = _architecture(arguments.arch)
     recipe = Recipe(**{field.name: getattr(arguments, field.name) for field in fields(Recipe)})
 
+    log.info("Loading PyTorch and the recordings")
     from rfsep.training.train import train
 
     if scores := train(recipe, arguments.out, arguments.device):

@@ -31,6 +31,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_range("frames", self.frames, 1, MAX_FRAMES)
+        check_range("shift, in cycles a sample,", self.shift, -0.5, 0.5)
         check_range("seed", self.seed, 0, 1 << 32)
         check_range("the number of methods", len(self.methods), 1, 32)
         check_range("stop_errors", 1 if self.stop_errors is None else self.stop_errors, 1, 1 << 62)

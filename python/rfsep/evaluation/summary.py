@@ -16,6 +16,7 @@ from rfsep.evaluation.scores import BER_FLOOR, MSE_FLOOR, Scores, scores_of, sin
 from rfsep.waveforms import FRAME
 
 RESAMPLES = 1000
+FEWEST_FRAMES = 5  # at each SINR; resampling fewer says too little for a verdict
 TARGETS = (1e-2, 1e-3)
 
 
@@ -62,10 +63,7 @@ class Difference:
     value: float
     low: float
     high: float
-
-    @property
-    def winner(self) -> str | None:
-        return self.first if self.high < 0 else self.second if self.low > 0 else None
+    winner: str | None
 
 
 @dataclass(frozen=True)
@@ -104,12 +102,13 @@ def summarise(results: Results) -> Summary:
             points.append(_point(name, sinr_db, counts[name], results.bits_per_frame, ber[1:]))
 
     scores = {"MSE score": mse_db} | ({"log-BER": log_ber} if results.bits_per_frame else {})
-    differences = []
+    differences, enough = [], all(point.frames >= FEWEST_FRAMES for point in points)
     for first, second in combinations(names, 2):
         for score, values in scores.items():
             change = values[first] - values[second]
             low, high = np.percentile(change[1:], [2.5, 97.5])
-            differences.append(Difference(first, second, score, change[0], low, high))
+            winner = (first if high < 0 else second if low > 0 else None) if enough else None
+            differences.append(Difference(first, second, score, change[0], low, high, winner))
     points.sort(key=lambda point: names.index(point.method))
     summary = Summary([], points, differences)
     summary.methods.extend(_method(summary.curve(name), summary.curve("none")) for name in names)

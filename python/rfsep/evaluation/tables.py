@@ -95,6 +95,7 @@ def point_rows(summary: Summary) -> list[list[str]]:
 def difference_rows(summary: Summary) -> list[list[str]]:
     rows = [["A", "B", "score", "A - B", "95% interval", "better"]]
     label = labels(summary.names)
+    verdicts = label | {"none": "matched filter"}
     for d in summary.differences:
         interval = f"{d.low:+.2f} to {d.high:+.2f}"
         rows.append(
@@ -104,7 +105,7 @@ def difference_rows(summary: Summary) -> list[list[str]]:
                 d.score,
                 f"{d.value:+.2f}",
                 interval,
-                label[d.winner] if d.winner else "no verdict",
+                verdicts[d.winner] if d.winner else "no verdict",
             ]
         )
     return rows

@@ -165,7 +165,7 @@ class FoldedNetwork(nn.Module):
             raise RfsepError("with several carriers, the folded network handles QPSK only")
         self.options = {"fold": fold, "channels": channels, "passes": passes, "layers": layers}
         self.options |= {} if single else {"sample_passes": sample_passes}
-        self._waveform, self._fold = waveform, fold
+        self._waveform, self._fold, self.extrapolates = waveform, fold, single
         self.passes = nn.ModuleList()
         for index in range(passes):
             depth = len(range(index, layers, passes))

@@ -46,6 +46,7 @@ def build_model(architecture: str, options: dict[str, Any], waveform: Waveform |
         architecture=architecture,
         options=network.options,
         parameters=sum(parameter.numel() for parameter in network.parameters()),
+        extrapolates=getattr(network, "extrapolates", False),
     )
     return Model(network, info)
 

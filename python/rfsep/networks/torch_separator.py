@@ -42,7 +42,7 @@ class TorchSeparator(Separator):
             log.info("%s runs in PyTorch on %s", path.name, self.device)
         info = model.info
         self.context, self.alignment, self.granule = info.context, info.alignment, info.granule
-        self.trained_on = info.trained_on
+        self.trained_on, self.extrapolates = info.trained_on, info.extrapolates
         self._network = model.network.to(self._device).eval()
         # On a CPU, PyTorch brings its own threads. On a GPU, two callers overlap their copies.
         self.thread_safe = self._device.type == "cuda"

@@ -27,6 +27,8 @@ class SyncGuard:
         self._separator = separator
         self._seen = self._due = 0
         self._gathered: list[Samples] = []
+        self.found: bool | None = None
+        """Whether any look has found what may be the SOI; None before the first."""
 
     def check(self, chunk: Chunk) -> None:
         waveform = self._separator.waveform
@@ -52,6 +54,7 @@ class SyncGuard:
 
     def _find(self, samples: Samples, waveform: Waveform) -> Guess | None:
         guesses = acquire(samples, waveform)
+        self.found = self.found or any(guess.steady for guess in guesses)
         if not guesses or guesses[0].strength < CERTAIN or not guesses[0].steady:
             return None
         guess = guesses[0]

@@ -46,7 +46,9 @@ class Receiver(Pipeline[Reception]):
         check_range("threads", threads, 0, 256)
         waveform = separator.waveform
         if not waveform or waveform.constellation != QPSK:
-            raise RfsepError("the receiver needs a known waveform with QPSK symbols: qpsk or ofdm")
+            raise RfsepError(
+                "the receiver needs a known waveform with QPSK symbols: qpsk, qpsk2 or ofdm"
+            )
         self.waveform, self._live, self._threads = waveform, live, threads
         self._buffer = SampleBuffer(rate_ratio)
         self._sync = Synchroniser(waveform, self._buffer, window)

@@ -60,7 +60,9 @@ def _sample_type(path: Path, format: str | None) -> str:
     kind = given if format else named
     if kind is None:
         cause = f"{format!r} is no format" if format else "the name does not say the sample type"
-        raise RfsepError(f"{path}: {cause}; give --format, one of {', '.join(FORMATS)}")
+        raise RfsepError(
+            f"{path}: {cause}; give --format (format= in Python), one of {', '.join(FORMATS)}"
+        )
     if named and named != kind:  # the option may be meant for another file of the command
         if not named.startswith("cf"):
             raise RfsepError(f"{path}: its name says {named} but --format says {kind}; rename it")

@@ -41,7 +41,10 @@ def _metadata(path: Path, text: bytes) -> Any:
 
 def read_pair(meta: Path) -> Recording:
     if not meta.is_file():
-        raise RfsepError(f"{meta} is missing: it is the other half of the SigMF pair")
+        raise RfsepError(
+            f"{meta} is missing: it is the other half of the SigMF pair. If it is lost, "
+            "rename the data after its sample type, such as .cf32 or .cs16"
+        )
     check_range(f"the size of {meta}", meta.stat().st_size, 0, MAX_METADATA_BYTES)
     metadata = _metadata(meta, meta.read_bytes())
     try:

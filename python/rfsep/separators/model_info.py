@@ -25,6 +25,7 @@ class ModelInfo:
     options: dict[str, Any]
     parameters: int
     training: dict[str, Any] = field(default_factory=dict)
+    extrapolates: bool = False
     layout: str = "batch,samples,iq"
     format_version: int = FORMAT_VERSION
 

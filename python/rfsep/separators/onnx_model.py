@@ -41,7 +41,7 @@ class OnnxSeparator(Separator):
         if info:
             info.check_soi(waveform, path)
             self.context, self.alignment, self.granule = info.context, info.alignment, info.granule
-            self.trained_on = info.trained_on
+            self.trained_on, self.extrapolates = info.trained_on, info.extrapolates
         else:
             self.alignment = self.granule = FOREIGN_STRIDE
             self.context = min(FOREIGN_CONTEXT, (self.fixed_length or MAX_WINDOW) // 8)

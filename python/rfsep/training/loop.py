@@ -83,8 +83,9 @@ class Trainer:
         seed = [recipe.seed, cluster.rank, self.progress.steps]
         torch.manual_seed(hash(tuple(seed)))
         workers = min(4, max(1, core_count() // 4)) if on_gpu else 0
+        margin = self._model.info.context * self._model.info.extrapolates
         return Mixtures(
-            self._data.soi, self._data.interference, shape, seed, cluster.device, workers
+            self._data.soi, self._data.interference, shape, seed, cluster.device, workers, margin
         )
 
     def _train(self) -> None:

@@ -13,6 +13,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from rfsep.arrays import Samples
 from rfsep.networks.backend import torch_backend
+from rfsep.separators.extrapolation import extended
 from rfsep.waveforms import Modem, Waveform
 
 Draw: TypeAlias = Callable[[Generator, int], Samples]
@@ -23,6 +24,7 @@ SHARE_EASY = 0.1  # above the paper's SINRs, so that a clean SOI is left alone
 SHARE_NOISY = 0.35  # with thermal noise
 SHARE_OFFSET = 0.2  # with thermal noise, and what a receiver's loops leave uncorrected
 SHARE_LOST = 0.012  # with the SOI out of step or at the wrong level, where LLRs must be zero
+SHARE_EDGE = 0.3  # with the end of a frame, for networks whose frames are extrapolated
 
 
 class Batch(NamedTuple):
@@ -69,7 +71,10 @@ def _pooled(
 
 
 class Mixtures:
-    """Endless batches of `shape` (rows, samples). Seed torch too: it draws bits and levels."""
+    """Endless batches of `shape` (rows, samples). Seed torch too: it draws bits and levels.
+
+    With a `margin`, some rows begin or end with that many samples from beyond a frame's end.
+    """
 
     def __init__(
         self,
@@ -79,8 +84,9 @@ class Mixtures:
         seed: list[int],
         device: torch.device,
         workers: int = 0,
+        margin: int = 0,
     ) -> None:
-        self._shape, self._device = shape, device
+        self._shape, self._device, self._margin = shape, device, margin
         self._interference = _pooled(interference, shape, [*seed, 0], device, workers)
         self._waveform = soi if isinstance(soi, Waveform) else None
         if isinstance(soi, Waveform):
@@ -90,8 +96,12 @@ class Mixtures:
 
     def __next__(self) -> Batch:
         rows, length = self._shape
+        edges = int(SHARE_EDGE * rows + torch.rand(())) if self._margin else 0
+        at_start = bool(torch.randint(2, ()))
         if waveform := self._waveform:
             bits = torch.randint(2, (rows, waveform.bit_count(length)), device=self._device).float()
+            beyond = waveform.bit_count(self._margin)
+            bits[:edges, slice(beyond) if at_start else slice(-beyond, None)] = 0.5
             pairs = self._modem.modulate(waveform.constellation.map(1 - 2 * bits))
             soi = torch.view_as_complex(pairs.reshape(rows, length, 2))
             lost = self._uniform(0, 1) < SHARE_LOST
@@ -103,7 +113,14 @@ class Mixtures:
         easy = self._uniform(0, 1) < SHARE_EASY
         sinr_db = torch.where(easy, 3 + 42 * self._uniform(0, 1) ** 2, self._uniform(-33, 3))
         mixture = received + next(self._interference) * 10 ** (-sinr_db / 20)
+        if edges:
+            mixture[:edges] = self._extrapolated(mixture[:edges], at_start)
         return Batch(torch.view_as_real(mixture), torch.view_as_real(soi), bits)
+
+    def _extrapolated(self, rows: Tensor, at_start: bool) -> Tensor:
+        samples, margin, length = rows.cpu().numpy(), self._margin, self._shape[1]
+        wide = extended(samples[:, margin:] if at_start else samples[:, :-margin], margin)
+        return torch.from_numpy(wide[:, :length] if at_start else wide[:, -length:]).to(rows.device)
 
     def _received(self, soi: Tensor, waveform: Waveform) -> Tensor:
         kind = self._uniform(0, 1)

@@ -23,7 +23,8 @@ def loss_of(outputs: tuple[Tensor, ...], batch: Batch) -> Tensor:
     llr = outputs[1]
     entropy = functional.binary_cross_entropy_with_logits(llr, batch.bits, reduction="none")
     with torch.no_grad():
-        doubt = torch.sigmoid(-llr.abs()).mean(-1)
+        counted = (batch.bits != 0.5) + 1e-6  # a row's real bits, if it has any
+        doubt = (torch.sigmoid(-llr.abs()) * counted).sum(-1) / counted.sum(-1)
     return (entropy.mean(-1) / (2.5 * doubt + 0.03)).mean()
 
 

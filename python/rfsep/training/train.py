@@ -1,6 +1,7 @@
 """From a recipe to a model file."""
 
 import logging
+import shutil
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from rfsep import __version__
 from rfsep.evaluation.scores import Scores
 from rfsep.files import check_output
 from rfsep.networks.model import Model, build_model, load_model
+from rfsep.networks.torch_separator import TorchSeparator
 from rfsep.separators import open_separator
 from rfsep.separators.catalogue import DEFAULT, model_path, shipped_path
 from rfsep.separators.model_info import soi_name
@@ -84,10 +86,14 @@ def train(recipe: Recipe, out: Path, device: str = "auto") -> dict[str, Scores]:
             "seconds": round(progress.seconds),
             "validation": asdict(scores),
         }
+        baselines = {name: open_separator(name, data.signal) for name in ("none", "lmmse")}
+        if earlier:
+            start = starting_model(recipe, data.waveform)
+            baselines["starting model"] = TorchSeparator(start, data.waveform, str(cluster.device))
+        if out.exists():
+            shutil.copyfile(out, previous := out.with_suffix(".previous.onnx"))
+            log.info("The earlier %s is kept as %s", out, previous)
         export_model(model, out)
         checkpoint.unlink()
-        baselines = {
-            name: data.validation.score(open_separator(name, data.signal))
-            for name in ("none", "lmmse")
-        }
-        return baselines | {out.name: scores}
+        table = {name: data.validation.score(one) for name, one in baselines.items()}
+        return table | {out.name: scores}
