@@ -7,10 +7,13 @@ from common import compare, recordings_parser, rfsep, row
 
 ARCHITECTURES = {
     "folded": 8,  # mixtures a step
+    "wavenet:channels=8,layers=8": 2,
     "wavenet:channels=16,layers=8": 2,
     "wavenet:channels=32,layers=8": 2,
-    "unet:channels=32,dropout=0": 4,
+    "unet:channels=8,dropout=0": 4,
     "unet:channels=16,dropout=0": 4,
+    "unet:channels=32,dropout=0": 4,
+    "unet:channels=64,dropout=0": 2,
 }
 
 

@@ -16,8 +16,10 @@ from gnuradio import filter as filters
 from gnuradio.rfsep.block import buffered
 from gnuradio.rfsep.flowgraphs.timing import block_rate, timed
 
+from rfsep.emitters.radio import Radio
 from rfsep.evaluation import timing
 from rfsep.separators import open_separator
+from rfsep.separators.onnx_model import read_info
 from rfsep.waveforms import FRAME, WAVEFORMS
 
 COUNT = 1500 * FRAME
@@ -51,6 +53,18 @@ def stock_chain(recording: Path) -> float:
     playback = buffered(blocks.file_source(8, str(recording), True))
     graph.connect(playback, buffered(blocks.multiply_const_cc(1.4)), (add, 1))
     return timed(graph, COUNT)
+
+
+def receiver_share(soi: str) -> float:
+    """Behind a radio with a drifting carrier, a clock error and a DC offset."""
+    waveform, rng, shares = WAVEFORMS[soi], np.random.default_rng(0), []
+    radio = Radio(start=3.3, clock_error=1e-5, cfo=2e-3, cfo_drift=1e-11, noise_db=-20, dc=0.05)
+    wanted, interference = (np.resize(one, COUNT) for one in timing.signals(waveform))
+    capture = radio.receive(wanted, interference * np.float32(0.5), rng)
+    for _ in range(3):
+        bare = timing.bare_rate(open_separator("general", soi), waveform, 1)
+        shares.append(block_rate(rfsep.receiver("general", soi), capture, COUNT) / bare)
+    return median(shares)
 
 
 def run(*arguments: object) -> tuple[float, float]:
@@ -103,6 +117,19 @@ def commands(folder: Path) -> None:
             f"{seconds:.1f} s, {seconds / own:.2f} times the separators' own",
             f"the sweep alone {sweep / own:.2f}",
         )
+        model = folder / f"{soi}.onnx"
+        run(
+            "train",
+            "--soi",
+            soi,
+            "--interference",
+            folder / "interferer.cf32",
+            "--minutes=0.2",
+            "--out",
+            model,
+        )
+        training = read_info(model).training
+        row(f"train, {soi}", f"{training['samples'] / training['seconds'] / 1e6:.1f} MS/s")
 
 
 def main() -> None:
@@ -118,14 +145,7 @@ def main() -> None:
                 f"{median(our_chain(soi, recording) for _ in range(3)) / 1e6:.0f} MS/s",
             )
         for soi in SOIS:
-            waveform, shares = WAVEFORMS[soi], []
-            for _ in range(3):
-                bare = timing.bare_rate(open_separator("general", soi), waveform, 1)
-                shares.append(
-                    block_rate(rfsep.receiver("general", soi), timing.mixture(waveform), COUNT // 3)
-                    / bare
-                )
-            row(f"receiver in lock, {soi}", f"{np.median(shares):.0%} of bare")
+            row(f"receiver in lock, {soi}", f"{receiver_share(soi):.0%} of bare")
         commands(Path(scratch))
 
 

@@ -19,7 +19,8 @@ from rfsep.errors import check_range
 from rfsep.evaluation import timing
 from rfsep.evaluation.tables import rate_cell, table
 from rfsep.files import check_output, write_text
-from rfsep.separators import Separator, open_separator, separate
+from rfsep.receiver import Receiver
+from rfsep.separators import Separator, Stream, open_separator, separate
 from rfsep.separators.catalogue import NAMES
 from rfsep.threads import core_count
 from rfsep.waveforms import FRAME, Waveform, get_waveform
@@ -27,7 +28,7 @@ from rfsep.waveforms import FRAME, Waveform, get_waveform
 log = logging.getLogger(__name__)
 
 METHODS = ["general", "fast", "unet", "wavenet", "lmmse", f"lmmse:{timing.INTERFERER}"]
-HEADROOM = 3.0  # the receiver runs at under half of a separator's rate, and the radio needs a share
+HEADROOM = 1.5  # the radio's driver and the displays need a share of the cores
 REPEATS = 3
 
 
@@ -40,6 +41,7 @@ class Row:
     rate: float
     bare_rate: float | None = None
     one_thread_rate: float | None = None
+    receiver_rate: float | None = None
     flops_per_sample: float | None = None
     note: str = ""
 
@@ -61,13 +63,15 @@ def _installed(module: str) -> bool:
     return all(importlib.util.find_spec(module.rsplit(".", n)[0]) for n in (1, 0))
 
 
-def _stream_rate(separator: Separator, waveform: Waveform, count: int) -> float:
+def _stream_rate(separator: Separator, waveform: Waveform, count: float, receive: bool) -> float:
+    count = int(max(count, 4 * FRAME))
     if not _installed("gnuradio.rfsep"):
-        return timing.library_rate(separator, waveform, count)
+        return timing.library_rate((Receiver if receive else Stream)(separator), waveform, count)
     from gnuradio import rfsep
     from gnuradio.rfsep.flowgraphs.timing import block_rate
 
-    return block_rate(rfsep.separator(separator, waveform), timing.mixture(waveform), count)
+    block = (rfsep.receiver if receive else rfsep.separator)(separator, waveform)
+    return block_rate(block, timing.mixture(waveform), count)
 
 
 def _time(method: str, waveform: Waveform, device: str, seconds: float) -> Row:
@@ -76,11 +80,11 @@ def _time(method: str, waveform: Waveform, device: str, seconds: float) -> Row:
     bare, streamed, alone = [], [], []
     for _ in range(REPEATS):  # in turn, so that a busy moment spoils all three alike
         bare.append(timing.bare_rate(separator, waveform, seconds / 2))
-        streamed.append(
-            _stream_rate(separator, waveform, int(max(2 * seconds * bare[-1], 4 * FRAME)))
-        )
+        streamed.append(_stream_rate(separator, waveform, 3 * seconds * bare[-1], receive=False))
         alone.append(timing.bare_rate(separator, waveform, seconds / 4, threads=1))
     row = Row(method, waveform.name, median(streamed), median(bare), median(alone))
+    if method in NAMES and separator.remodulates:  # the others cannot lock at this SINR
+        row.receiver_rate = _stream_rate(separator, waveform, 2 * seconds * row.rate, receive=True)
     if separator.device != "cpu":
         samples = timing.mixture(waveform)[: 4 * FRAME]
         ours, cpu = (
@@ -117,7 +121,8 @@ def _baselines(device: str, seconds: float) -> tuple[list[Row], float]:
 
 
 def _table(rows: list[Row], baseline: float | None, peak: float | None) -> str:
-    lines = [["method", "SOI", "MS/s", "x WaveNet", "of bare", "x 1 thread", "of peak", ""]]
+    ratios = "x WaveNet", "of bare", "x 1 thread", "of peak"
+    lines = [["method", "SOI", "MS/s", *ratios, "receiver MS/s", ""]]
     for row in rows:
         flops = row.flops_per_sample
         lines.append(
@@ -131,6 +136,7 @@ def _table(rows: list[Row], baseline: float | None, peak: float | None) -> str:
                 if row.bare_rate and row.one_thread_rate
                 else "-",
                 f"{row.rate * flops / peak:.0%}" if flops and peak else "-",
+                rate_cell(row.receiver_rate / 1e6) if row.receiver_rate else "-",
                 row.note,
             ]
         )
@@ -138,7 +144,7 @@ def _table(rows: list[Row], baseline: float | None, peak: float | None) -> str:
 
 
 def _advice(row: Row, wanted: float | None) -> str:
-    name, most = f"{row.method} for {row.soi}", row.rate / HEADROOM
+    name, most = f"{row.method} for {row.soi}", (row.receiver_rate or row.rate) / HEADROOM
     if wanted is None:
         return f"{name} keeps up with a radio to about {most / 1e6:.2g} MS/s."
     return f"{name} {'keeps' if most > wanted else 'does not keep'} up with {wanted / 1e6:g} MS/s."

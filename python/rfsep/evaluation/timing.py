@@ -10,6 +10,7 @@ import numpy as np
 
 from rfsep.arrays import Samples
 from rfsep.emitters.sources import open_source
+from rfsep.receiver import Receiver
 from rfsep.separators import Separator, Stream
 from rfsep.threads import serial_blas
 from rfsep.waveforms import FRAME, Waveform
@@ -22,7 +23,8 @@ def signals(waveform: Waveform) -> tuple[Samples, Samples]:
     """An SOI and an interferer of 24 frames, which can be looped."""
     bits = np.random.default_rng(0).integers(2, size=waveform.bit_count(24 * FRAME))
     interference = open_source(INTERFERER).read(0, 24 * FRAME) * np.float32(10 ** (-SINR_DB / 20))
-    return waveform.modulate(bits), interference
+    # From the middle of two rounds of the bits, so that no pulse is cut where the loop closes.
+    return waveform.modulate(np.tile(bits, 2))[12 * FRAME : 36 * FRAME], interference
 
 
 def mixture(waveform: Waveform) -> Samples:
@@ -56,13 +58,10 @@ def bare_rate(separator: Separator, waveform: Waveform, seconds: float, threads:
     return calls * rows * stream.hop
 
 
-def library_rate(separator: Separator, waveform: Waveform, count: int) -> float:
-    """Through a `Stream`, as `rfsep separate` runs it."""
-    samples, stream = mixture(waveform), Stream(separator)
+def library_rate(engine: Stream | Receiver, waveform: Waveform, count: int) -> float:
+    """As `rfsep separate` and `rfsep receive` run it."""
+    samples = mixture(waveform)[:count]
     began = time.perf_counter()
-    pieces = itertools.repeat(samples, max(count // len(samples), 1))
-    total = sum(
-        len(chunk.estimate)
-        for chunk in stream.run(pieces if count > len(samples) else [samples[:count]])
-    )
-    return total / (time.perf_counter() - began)
+    for _ in engine.run(itertools.repeat(samples, count // len(samples))):
+        pass
+    return engine.received / (time.perf_counter() - began)
