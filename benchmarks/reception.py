@@ -93,6 +93,7 @@ def main() -> None:
     parser = recordings_parser(__doc__)
     parser.add_argument("--part", default="test")
     parser.add_argument("--soi", action="append")
+    parser.add_argument("--method", default="general", help="{name} and {soi} are filled in")
     parser.add_argument("--trials", type=int, default=100, help="of locking")
     arguments = parser.parse_args()
     row(
@@ -106,8 +107,8 @@ def main() -> None:
         "bits with no SOI",
     )
     for soi in arguments.soi or SOIS:
-        separator = open_separator("general", soi)
         for folder in interferers(arguments.recordings):
+            separator = open_separator(arguments.method.format(name=folder.name, soi=soi), soi)
             scene = partial(Scene, soi, folder / arguments.part)
             scenes = [scene(seed, 24) for seed in range(3)]
             ideal = threshold(partial(mean_ber, scenes, Scene.ideal_ber, separator), -9)
