@@ -37,7 +37,7 @@ def _constants(
     waveform: Waveform, fold: int, device: torch.device
 ) -> tuple[LinearStage, Tensor, Tensor]:
     backend = torch_backend(device)
-    pair_sum, mean = np.kron(np.eye(fold), np.ones((2, 2))), np.full((2 * fold, 1), 0.5 / fold)
+    pair_sum, mean = np.kron(np.eye(8), np.ones((2, 2))), np.full((2 * fold, 1), 0.5 / fold)
     return LinearStage(waveform, backend), backend.constant(pair_sum), backend.constant(mean)
 
 

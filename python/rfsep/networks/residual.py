@@ -20,7 +20,8 @@ class Residual:
     def __init__(self, rows: Tensor, pair_sum: Tensor, mean: Tensor) -> None:
         """`rows` is `[batch, steps, 2 fold]`. Sums are products, which keeps memory contiguous."""
         self.rows = rows
-        squared = (rows * rows) @ pair_sum
+        squared = (rows * rows).reshape(-1, len(pair_sum)) @ pair_sum
+        squared = squared.reshape(rows.shape[0], -1, len(mean))
         self._magnitude = torch.sqrt(squared + 1e-3)
         # Per-step values run along the last axis: ONNX Runtime is slow where that has length 1.
         power, amplitude = (
