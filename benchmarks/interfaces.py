@@ -97,6 +97,7 @@ def commands(folder: Path) -> None:
         with source.open("wb") as file:
             for _ in range(repeats):
                 samples.tofile(file)
+        out.unlink()
         os.sync()
         bare = timing.bare_rate(open_separator(), WAVEFORMS["qpsk"], 3)
         seconds, memory = run("separate", source, out)

@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 VALIDATE_AT = (0.25, 0.5, 0.75, 0.9, 1.0)  # of the budget
 CHECKPOINT_SECONDS = 20
+SAMPLES_A_THREAD = 1 << 17  # in a step; the folded network is slowed by threads with less to do
 
 
 @dataclass
@@ -48,6 +49,8 @@ class Trainer:
     ) -> None:
         self._recipe, self._model, self._data, self._cluster = recipe, model, data, cluster
         self._checkpoint = checkpoint
+        batch, crop = (64, 10_240) if cluster.device.type == "cuda" else (8, 5120)
+        self._shape = recipe.batch or batch, recipe.crop or crop
         self._network = model.network.to(cluster.device)
         rate = recipe.learning_rate or (2e-3 if model.info.training else 5e-3)
         self._optimiser = Optimiser(self._network, rate)
@@ -64,12 +67,17 @@ class Trainer:
 
     def run(self) -> None:
         self._validate()
+        threads = torch.get_num_threads()
+        if self._model.info.architecture == "folded":
+            torch.set_num_threads(min(threads, 1 + math.prod(self._shape) // SAMPLES_A_THREAD))
         try:
             self._train()
         except KeyboardInterrupt:
             self._save()
             log.info("Stopped. The same command resumes from %s", self._checkpoint)
             raise
+        finally:
+            torch.set_num_threads(threads)
         self._network.load_state_dict(self._best)
 
     def score(self) -> Scores:
@@ -79,13 +87,18 @@ class Trainer:
     def _batches(self) -> Mixtures:
         recipe, cluster = self._recipe, self._cluster
         on_gpu = cluster.device.type == "cuda"
-        shape = recipe.batch or (64 if on_gpu else 8), recipe.crop or (10_240 if on_gpu else 5120)
         seed = [recipe.seed, cluster.rank, self.progress.steps]
         torch.manual_seed(hash(tuple(seed)))
         workers = min(4, max(1, core_count() // 4)) if on_gpu else 0
         margin = self._model.info.context * self._model.info.extrapolates
         return Mixtures(
-            self._data.soi, self._data.interference, shape, seed, cluster.device, workers, margin
+            self._data.soi,
+            self._data.interference,
+            self._shape,
+            seed,
+            cluster.device,
+            workers,
+            margin,
         )
 
     def _train(self) -> None:
