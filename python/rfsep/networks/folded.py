@@ -6,7 +6,6 @@ the LLRs. For the same cost, several small passes do much better than one large 
 
 from functools import cache
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -17,6 +16,7 @@ from rfsep.networks.layers import (
     Summary,
     convolution,
     pooled,
+    stacked,
     starting_at,
     stretched,
     to_image,
@@ -33,12 +33,8 @@ LLR_UNIT = 4.0  # so that outputs near 1 are enough
 
 
 @cache
-def _constants(
-    waveform: Waveform, fold: int, device: torch.device
-) -> tuple[LinearStage, Tensor, Tensor]:
-    backend = torch_backend(device)
-    pair_sum, mean = np.kron(np.eye(8), np.ones((2, 2))), np.full((2 * fold, 1), 0.5 / fold)
-    return LinearStage(waveform, backend), backend.constant(pair_sum), backend.constant(mean)
+def _linear_stage(waveform: Waveform, device: torch.device) -> LinearStage:
+    return LinearStage(waveform, torch_backend(device))
 
 
 class SingleCarrierPass(nn.Module):
@@ -61,13 +57,18 @@ class SingleCarrierPass(nn.Module):
         low: torch.autocast,
     ) -> tuple[Tensor, Tensor]:
         batch = llr.shape[0]
-        features = [residual.plain(), residual.radial(), residual.levels]
-        features += [
+        decisions = [
             soft.reshape(batch, -1, self.symbols),
             (0.1 * llr).reshape(batch, -1, self.bits),
         ]
+        features = [
+            residual.plain(),
+            residual.radial(),
+            *residual.levels,
+            *map(to_image, decisions),
+        ]
         with low:
-            seen = self.stem(to_image(torch.cat(features, -1)))
+            seen = self.stem(stacked(features))
             hidden = self.body(seen if hidden is None else hidden + seen)
             out = to_rows(self.head(hidden)).float()
         scale, shift = (half.reshape(batch, -1) for half in out.split(self.bits, -1))
@@ -105,13 +106,13 @@ class MulticarrierPass(nn.Module):
         low: torch.autocast,
     ) -> tuple[Tensor, Tensor]:
         batch, channels = llr.shape[0], self.confidence.out_features
-        views = torch.cat([residual.plain(), residual.radial()], -1) if self.stem else None
+        views = stacked([residual.plain(), residual.radial()]) if self.stem else None
         with low:
             confidence = self.confidence((soft * soft).reshape(-1, self.bits))
             seen = stretched(to_image(confidence.reshape(batch, -1, channels)), self.steps)
-            seen = seen + self.levels(to_image(residual.levels))
+            seen = seen + self.levels(stacked(residual.levels))
             if self.stem and views is not None:
-                seen = seen + self.stem(to_image(views))
+                seen = seen + self.stem(views)
             hidden = self.body(seen if hidden is None else hidden + seen)
             weights = LLR_UNIT * self.weights(hidden).float()
             own = (
@@ -126,7 +127,7 @@ class MulticarrierPass(nn.Module):
                     self.feed_back(LLR_UNIT * symbols),
                 )
             )
-        wave = residual.mixed(weights[:, 0], weights[:, 1]).reshape(batch, -1)
+        wave = to_rows(residual.mixed(*weights.split(1, 1))).reshape(batch, -1)
         if own is not None:
             wave = wave + own.float().reshape(batch, -1)
         return hidden, llr * keep + stage.modem.demodulate(wave) * add + soft * feed_back
@@ -181,7 +182,7 @@ class FoldedNetwork(nn.Module):
 
     def forward(self, mixture: Tensor) -> tuple[Tensor, Tensor]:
         batch, kind = mixture.shape[0], mixture.device.type
-        stage, pair_sum, mean = _constants(self._waveform, self._fold, mixture.device)
+        stage = _linear_stage(self._waveform, mixture.device)
         # Only the learnt layers may run in bfloat16: the signals span 90 dB.
         low = torch.autocast(kind, torch.bfloat16, enabled=torch.is_autocast_enabled(kind))
         with torch.autocast(kind, enabled=False):
@@ -189,7 +190,7 @@ class FoldedNetwork(nn.Module):
             hidden, llr = None, stage.detect(samples)
             for one in self.passes:
                 soft = stage.soft_symbols(llr)
-                rows = (samples - stage.modem.modulate(soft)).reshape(batch, -1, 2 * self._fold)
-                hidden, llr = one(hidden, llr, soft, Residual(rows, pair_sum, mean), stage, low)
+                residual = Residual(samples - stage.modem.modulate(soft), self._fold)
+                hidden, llr = one(hidden, llr, soft, residual, stage, low)
                 llr = llr.clamp(-MAX_LLR, MAX_LLR)
             return stage.remodulate(llr).reshape(batch, -1, 2), llr

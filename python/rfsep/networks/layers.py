@@ -4,6 +4,7 @@ Features are held as images one pixel high, `[batch, channels, 1, steps]`, becau
 has its fastest kernels, with bias, activation and residual sum fused, for 2-D convolutions alone.
 """
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -15,6 +16,11 @@ def to_image(rows: Tensor) -> Tensor:
 
 def to_rows(image: Tensor) -> Tensor:
     return image.permute(0, 2, 3, 1).flatten(1, 2)
+
+
+def stacked(images: list[Tensor]) -> Tensor:
+    """Their features as one image, laid out as PyTorch trains fastest. The export is the same."""
+    return torch.cat(images, 1).contiguous(memory_format=torch.channels_last)
 
 
 def pooled(image: Tensor, factor: int) -> Tensor:

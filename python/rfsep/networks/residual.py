@@ -13,43 +13,47 @@ class Residual:
     The plain view serves against bursts. The radial view is the residual's departure from a
     constant envelope. Under FM or FSK that holds half of the SOI's error and none of the
     interferer, which a small network could not compute to 40 dB by itself.
+
+    All are images, `[batch, features, 1, steps]`. ONNX Runtime is several times faster at
+    scaling long rows than short ones, so steps run along the last axis throughout.
     """
 
     LEVELS = 4
 
-    def __init__(self, rows: Tensor, pair_sum: Tensor, mean: Tensor) -> None:
-        """`rows` is `[batch, steps, 2 fold]`. Sums are products, which keeps memory contiguous."""
-        self.rows = rows
-        squared = (rows * rows).reshape(-1, len(pair_sum)) @ pair_sum
-        squared = squared.reshape(rows.shape[0], -1, len(mean))
-        self._magnitude = torch.sqrt(squared + 1e-3)
-        # Per-step values run along the last axis: ONNX Runtime is slow where that has length 1.
-        power, amplitude = (
-            (one @ mean).reshape(rows.shape[0], 1, -1) for one in (squared, self._magnitude)
+    def __init__(self, samples: Tensor, fold: int) -> None:
+        """`samples` is `[batch, 2 N]`, interleaved."""
+        batch = samples.shape[0]
+        # Flattened, or ONNX Runtime would move the transposition to after the sums.
+        columns = samples.reshape(batch, -1, 2 * fold).transpose(1, 2).reshape(batch, -1)
+        self._pairs = columns.reshape(batch, fold, 2, -1)
+        squared = (columns * columns).reshape(batch * fold, 2, -1).sum(1).reshape(batch, fold, -1)
+        magnitude = torch.sqrt(squared + 1e-3)
+        mean = samples.new_full((1, fold), 1 / fold)
+        power, amplitude = ((mean @ one)[:, None] for one in (squared, magnitude))
+        self._magnitude = magnitude[:, :, None]
+        span = ENVELOPE_SPAN // fold | 1
+        self._envelope = functional.avg_pool2d(
+            amplitude, (1, span), 1, (0, span // 2), False, False
         )
-        span = 2 * ENVELOPE_SPAN // len(mean) | 1
-        self._envelope = functional.avg_pool1d(amplitude, span, 1, span // 2, False, False)
         radial_power = torch.relu(power + self._envelope * (self._envelope - 2 * amplitude))
         self._plain_gain, self._radial_gain = torch.rsqrt(power + 1), torch.rsqrt(radial_power + 1)
         logs = 0.4 * torch.log(torch.cat([power, radial_power, self._envelope], 1) + 0.03)
         excess = (amplitude - self._envelope) * self._radial_gain
-        self.levels = torch.cat([logs, excess], 1).transpose(1, 2)
-        """`[batch, steps, LEVELS]`."""
+        self.levels = [logs, excess]
 
     def plain(self) -> Tensor:
-        return self.rows * _column(self._plain_gain)
+        return self._scaled(self._plain_gain)
 
     def radial(self) -> Tensor:
         return self._combined(self._radial_gain, self._radial_gain)
 
     def mixed(self, plain: Tensor, radial: Tensor) -> Tensor:
-        """The sum of the views with these weights, each `[batch, 1, steps]`."""
+        """The sum of the views with these weights, which are images of one feature."""
         radial = radial * self._radial_gain
         return self._combined(plain * self._plain_gain + radial, radial)
 
     def _combined(self, whole: Tensor, envelope: Tensor) -> Tensor:
-        return self.rows * (_column(whole) - _column(envelope * self._envelope) / self._magnitude)
+        return self._scaled(whole - envelope * self._envelope / self._magnitude)
 
-
-def _column(values: Tensor) -> Tensor:
-    return values.reshape(values.shape[0], -1, 1)
+    def _scaled(self, gain: Tensor) -> Tensor:
+        return (self._pairs * gain).flatten(1, 2)[:, :, None]
