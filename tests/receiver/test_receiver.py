@@ -8,6 +8,7 @@ from scipy import signal
 from scipy.special import erfc
 
 from rfsep.emitters.radio import Radio
+from rfsep.emitters.sources import open_source
 from rfsep.errors import RfsepError
 from rfsep.evaluation.link import link_errors
 from rfsep.receiver import Receiver
@@ -141,6 +142,13 @@ def test_a_gain_step_costs_little_and_keeps_the_quarter_turn(soi, step_db):
     as_one = [replace(reception, acquired=not index) for index, reception in enumerate(receptions)]
     bits = transmission(soi, 8 * FRAME + 4000)[1]
     assert link_errors(as_one, bits, WAVEFORMS[soi], radio, 8 * FRAME).ber < 0.012
+
+
+@pytest.mark.parametrize("at", [165_000, 182_000])
+def test_a_gain_step_within_a_window_spoils_neither_side_of_it(at):
+    interference = 2 * open_source("gen:white").read(0, 7 * FRAME)
+    stepped = link("qpsk", replace(RADIO, gain_steps=((at, -4),)), interference)[1]
+    assert stepped.ber < 1.1 * link("qpsk", RADIO, interference)[1].ber
 
 
 @pytest.mark.parametrize(("soi", "delay", "noise_db"), [("qpsk", 15, 1), ("ofdm", 9, -12)])

@@ -8,6 +8,7 @@ from scipy import fft
 
 from rfsep.arrays import Array, Samples, tone
 from rfsep.emitters.dsp import phasor
+from rfsep.receiver.gain_step import GainStep
 
 BLOCK = 1280  # samples that share one delay: 20 ppm moves it by 0.03
 MARGIN = 128  # to each side of a block, for the tails of the interpolator
@@ -29,6 +30,8 @@ class Correction:
     dc: complex
     equaliser: Array | None = None
     """A response at `FREQUENCIES`."""
+    step: GainStep | None = None
+    """Where the radio changed its gain. `gain` and `dc` are those that follow."""
 
     @staticmethod
     def edges(start: int, length: int) -> Array:
@@ -56,9 +59,9 @@ class Correction:
         """All but the rotation."""
         whole = np.rint(self.delays).astype(int)
         if self.equaliser is None and np.all(self.delays == whole[0]):
-            return read(self.start + whole[0], self.length) - np.complex64(self.dc)
+            return self._raw(read, self.start + whole[0], self.length) - np.complex64(self.dc)
         starts = BLOCK * np.arange(len(whole)) + whole - whole.min()
-        raw = read(self.start + whole.min() - MARGIN, starts[-1] + len(FREQUENCIES))
+        raw = self._raw(read, self.start + whole.min() - MARGIN, starts[-1] + len(FREQUENCIES))
         blocks = np.lib.stride_tricks.sliding_window_view(raw, len(FREQUENCIES))[starts]
         spectra = fft.fft(blocks, overwrite_x=True)
         spectra[:, 0] -= self.dc * len(FREQUENCIES)
@@ -71,3 +74,7 @@ class Correction:
         return np.asarray(fft.ifft(spectra, overwrite_x=True)[:, MARGIN:-MARGIN]).ravel()[
             : self.length
         ]
+
+    def _raw(self, read: Callable[[int, int], Samples], start: int, count: int) -> Samples:
+        raw = read(start, count)
+        return self.step.undone(raw, start) if self.step and self.step.at > start else raw

@@ -10,6 +10,7 @@ from rfsep.arrays import Array, Floats, Samples
 from rfsep.receiver.acquisition import Guess
 from rfsep.receiver.correction import BLOCK, Correction
 from rfsep.receiver.discriminator import KNOT, Reading
+from rfsep.receiver.gain_step import GainStep
 from rfsep.receiver.track import UNIT, Track
 from rfsep.waveforms import Waveform
 
@@ -87,6 +88,11 @@ class Attempt:
         return bool(np.convolve(clear, run).max() == len(run) or self.good.sum() > 12)
 
     @property
+    def poor_end(self) -> int:
+        """How many knots follow the last good one."""
+        return int(np.logical_and.accumulate(~self.good[::-1]).sum())
+
+    @property
     def doubt(self) -> float:
         return 1 - float(self.reading.confidence.mean())
 
@@ -102,6 +108,7 @@ class Lock:
         self.delay = Track(at, delay, guess.clock_error, (0.6, 1e-3), (1e-4,))
         self.gain, self.dc = guess.gain, guess.dc
         self.equaliser: Array | None = None
+        self.step: GainStep | None = None
         self.usual = 0.0
         self._updates, self._dc_scatter = 0, 0.0
 
@@ -109,6 +116,11 @@ class Lock:
         other = copy.deepcopy(self)
         other.dc *= dc_factor
         other.gain, other.usual, other._updates = self.gain * factor, 0.0, 0
+        return other
+
+    def after(self, step: GainStep) -> "Lock":
+        other = self.with_gain(step.factor, step.factor)
+        other.step, other.usual = step, self.usual
         return other
 
     def continues_as(self, other: "Lock", time: int) -> bool:
@@ -124,7 +136,7 @@ class Lock:
         if self._symbol >= COARSE_SYMBOL and np.ptp(delays) < 1.2:
             delays = np.full_like(delays, np.rint(delays.mean()))
         return Correction(
-            start, length, delays, self.phase(edges), self.gain, self.dc, self.equaliser
+            start, length, delays, self.phase(edges), self.gain, self.dc, self.equaliser, self.step
         )
 
     def mismatch(self, correction: Correction) -> float:

@@ -14,6 +14,7 @@ from rfsep.receiver.buffer import SampleBuffer
 from rfsep.receiver.correction import MARGIN, Correction
 from rfsep.receiver.discriminator import KNOT, Discriminator, Reading
 from rfsep.receiver.echoes import inverse_response
+from rfsep.receiver.gain_step import find_gain_step
 from rfsep.receiver.hypotheses import hypotheses
 from rfsep.receiver.lock import Attempt, Lock
 from rfsep.receiver.pacing import Pacer
@@ -157,6 +158,7 @@ class Synchroniser:
         tolerance = 3 if attempt.locked else 1
         if not attempt.measured or lock.mismatch(attempt.correction) > tolerance:
             attempt = self._redo(lock.plan(attempt.correction.start, self.window), lock.usual)
+        lock, attempt = self._try_gain_step(lock, attempt)
         if attempt.locked:
             attempt = self._settle(lock, attempt, tries=3)
         if not (attempt.convincing if self.on_trial else attempt.locked):
@@ -178,6 +180,21 @@ class Synchroniser:
         if self.ended and start + self.window >= end - end % self._waveform.period:
             return end - end % self._waveform.period
         return start + self.window - self._context
+
+    def _try_gain_step(self, lock: Lock, attempt: Attempt) -> tuple[Lock, Attempt]:
+        """A window that goes bad where its power steps may be mended by undoing the step."""
+        start, poor = attempt.correction.start, attempt.poor_end * KNOT
+        if not 0 < poor < self.window:
+            return lock, attempt
+        first = start + self._delay()
+        if step := find_gain_step(self._buffer.read(first, self.window), first, self.window - poor):
+            other = lock.after(step)
+            trial = self._redo(other.plan(start, self.window), lock.usual)
+            if trial.locked and trial.good[-attempt.poor_end :].mean() > 0.6:
+                self._lock = other
+                self._forget_jobs()
+                return other, trial
+        return lock, attempt
 
     def _try_equaliser(self, lock: Lock, attempt: Attempt) -> Attempt:
         """Equalising the SOI gives the interferer echoes, so it has to prove its worth."""
