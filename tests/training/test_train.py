@@ -133,6 +133,7 @@ def test_two_processes_through_torchrun_without_gnu_radio(tmp_path):
     ("options", "cause"),
     [
         (["--crop=100"], "crop"),
+        (["--crop=2560", "--arch=folded:segments=2"], "multiple of 5120"),
         (["--minutes=nan"], "minutes"),
         (["--arch=mlp"], "one of folded"),
         (["--arch=unet:x"], "takes the form"),

@@ -51,6 +51,10 @@ class Trainer:
         self._checkpoint = checkpoint
         batch, crop = (64, 10_240) if cluster.device.type == "cuda" else (8, 5120)
         self._shape = recipe.batch or batch, recipe.crop or crop
+        if self._shape[1] % model.info.granule:
+            raise RfsepError(
+                f"this network needs a crop that is a multiple of {model.info.granule}"
+            )
         self._network = model.network.to(cluster.device)
         rate = recipe.learning_rate or (2e-3 if model.info.training else 5e-3)
         self._optimiser = Optimiser(self._network, rate)
