@@ -1,3 +1,4 @@
+import time
 from dataclasses import replace
 from itertools import takewhile
 
@@ -14,7 +15,7 @@ from rfsep.evaluation.link import link_errors
 from rfsep.receiver import Receiver
 from rfsep.receiver.guard import SyncGuard
 from rfsep.recordings import open_recording
-from rfsep.separators import Stream, separate
+from rfsep.separators import Stream, open_separator, separate
 from rfsep.waveforms import FRAME, WAVEFORMS
 from signals import ber, noise, separator_for, transmission, wideband_fm
 
@@ -184,6 +185,15 @@ def test_results_do_not_depend_on_chunking(chunk):
         for cuts in ([], range(chunk, len(capture), chunk))
     )
     np.testing.assert_array_equal(whole, pieces)
+
+
+def test_the_reported_rate_counts_waiting_when_there_is_work_to_do(monkeypatch):
+    separator, pause_s = open_separator("lmmse"), 0.04
+    quick = separator.separate
+    monkeypatch.setattr(separator, "separate", lambda rows: time.sleep(pause_s) or quick(rows))
+    receiver = Receiver(separator, threads=1)
+    assert list(receiver.run([transmission("qpsk", 30 * FRAME)[0]]))
+    assert 0 < receiver.load.samples_per_second < 2 * FRAME / pause_s
 
 
 def guarded(soi, radio, level_db):

@@ -1,5 +1,6 @@
 """The receiver: a raw capture in, the SOI and its bits out."""
 
+import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
@@ -90,7 +91,7 @@ class Receiver(Pipeline[Reception]):
         if not (self._turns and wait([self._turns[0]], timeout).done):
             return []
         receptions, self.given_up = self._turns.popleft().result()
-        self.load.seconds = self._sync.seconds
+        self.load.seconds = self._sync.seconds + max(self._waited_s, 0)
         self._queue_turns()
         if receptions:
             self._note_latency(receptions[-1].offset)
@@ -112,7 +113,8 @@ class Receiver(Pipeline[Reception]):
     def _apply_switch(self) -> None:
         self.load.threads = self.separator.thread_count(self._threads)
         self._sync.use(self.separator, self.load.threads)
-        self.hop, self.load.samples, self._sync.seconds = self._sync.hop, 0, 0.0
+        self.hop, self.load.samples = self._sync.hop, 0
+        self._sync.seconds = self._waited_s = 0.0
 
     def _advance(self) -> tuple[list[Reception], int]:
         sync, receptions = self._sync, []
@@ -122,13 +124,16 @@ class Receiver(Pipeline[Reception]):
         if self._live and excess > max(LIVE_BACKLOG, sync.depth * sync.hop):
             self.load.shed_windows += excess // sync.hop
             receptions = sync.skip(excess // sync.hop * sync.hop)
-        before = sync.done
+        before, began, spent = sync.done, time.perf_counter(), sync.seconds
         for _ in range(LIVE_STEPS if self._live else STEPS):
             if not self._can_step() or self.separator is not sync.separator:
                 break
             # Only when it cannot be put off, or the last windows would depend on when the end came.
             sync.ended = self._finished and sync.backlog < sync.needs(self._live)
             receptions += sync.step()
+        if excess > sync.hop:  # with windows to do, the workers' waiting is part of the cost
+            elapsed = time.perf_counter() - began
+            self._waited_s += self.load.threads * elapsed - (sync.seconds - spent)
         self.load.samples += round((sync.done - before) * self.rate_ratio)
         return receptions, 0 if sync.locked else sync.done
 
