@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from common import SOIS, interferers, recordings_parser, row
 
-from rfsep.arrays import tone
+from rfsep.dsp.tones import tone
 from rfsep.emitters.radio import Radio
 from rfsep.evaluation.link import link_errors
 from rfsep.receiver import Receiver

@@ -15,7 +15,7 @@ parameters:
   label: Emitter
   dtype: string
   default: 'video'
-  options: ['fsk', 'gmsk', 'fm', 'video', 'chirp', 'hopper', 'psk', 'qam', 'ook', 'dsss', 'wifi', 'lte', 'nr', 'uplink', 'pulses', 'switching', 'spurs', 'coloured', 'white', 'any']
+  options: ['fsk', 'gmsk', 'fm', 'video', 'chirp', 'hopper', 'psk', 'oqpsk', 'qam', 'ook', 'dsss', 'wifi', 'lte', 'nr', 'broadcast', 'uplink', 'pulses', 'switching', 'spurs', 'coloured', 'white', 'any']
   hide: ${ 'none' if kind == 'generated' else 'all' }
 - id: variant
   label: Variant

@@ -9,7 +9,9 @@ import onnx
 from onnx import helper, numpy_helper
 
 from rfsep.arrays import decibels, power
-from rfsep.emitters.dsp import frequency_modulate, normalised, smoothed, white_noise
+from rfsep.dsp.filters import smoothed
+from rfsep.dsp.tones import frequency_modulate
+from rfsep.emitters.parts import normalised, white_noise
 from rfsep.evaluation.challenge import PUBLISHED
 from rfsep.separators import Separation, Separator, open_separator
 from rfsep.waveforms import get_waveform

@@ -108,13 +108,6 @@ def decibels(ratio: float) -> float:
     return 10 * float(np.log10(max(ratio, 1e-30)))
 
 
-def tone(cycles_per_sample: float, count: int, start_cycles: float = 0.0) -> Samples:
-    """exp(2j pi (start + f n)), as an outer product: 30 times faster than an exp for each n."""
-    fine = np.exp(2j * np.pi * cycles_per_sample * np.arange(256))
-    coarse = np.exp(2j * np.pi * (start_cycles + cycles_per_sample * np.arange(0, count, 256)))
-    return np.ravel(coarse.astype(np.complex64)[:, None] * fine.astype(np.complex64))[:count]
-
-
 def scrubbed(samples: Samples) -> tuple[Samples, int]:
     """The samples with zeros for any that are NaN, infinite or absurd, and how many those were."""
     pairs = interleaved(samples)

@@ -6,7 +6,8 @@ import pytest
 from gnuradio import blocks, gr, rfsep
 
 from graphs import Tap
-from rfsep.arrays import decibels, power, tone
+from rfsep.arrays import decibels, power
+from rfsep.dsp.tones import tone
 from signals import noise
 
 

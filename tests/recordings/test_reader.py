@@ -8,7 +8,8 @@ import soundfile
 from gnuradio import blocks, gr
 
 from graphs import source
-from rfsep.arrays import power, tone
+from rfsep.arrays import power
+from rfsep.dsp.tones import tone
 from rfsep.errors import RfsepError
 from rfsep.recordings import open_recording
 

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy import linalg
 
-from rfsep.arrays import tone
-from rfsep.emitters.dsp import filtered, normalised
+from rfsep.dsp.filters import filtered
+from rfsep.dsp.tones import tone
+from rfsep.emitters.parts import normalised
 from rfsep.recordings import Part, Recording, open_recording
 from rfsep.separators import open_separator, separate
 from rfsep.separators.covariance import autocorrelation

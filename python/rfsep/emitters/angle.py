@@ -4,15 +4,9 @@ import numpy as np
 from numpy.random import Generator
 
 from rfsep.arrays import Array
-from rfsep.emitters.dsp import (
-    bursts,
-    frequency_modulate,
-    held,
-    log_uniform,
-    normalised,
-    smoothed,
-    wander,
-)
+from rfsep.dsp.filters import smoothed
+from rfsep.dsp.tones import frequency_modulate
+from rfsep.emitters.parts import bursts, held, log_uniform, normalised, wander
 
 
 def _keyed(data: Generator, levels: int, sps: float, index: float, bt: float, count: int) -> Array:

@@ -4,18 +4,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy import special
 
-from rfsep.arrays import Array, power, tone
-from rfsep.emitters.dsp import (
-    bursts,
-    filtered,
-    gain,
-    log_uniform,
-    normalised,
-    phasor,
-    smoothed,
-    wander,
-    white_noise,
-)
+from rfsep.arrays import Array, power
+from rfsep.dsp.filters import filtered, smoothed
+from rfsep.dsp.tones import phasor, tone
+from rfsep.emitters.parts import bursts, gain, log_uniform, normalised, wander, white_noise
 
 
 def propagate(signal: Array, radio: Generator, data: Generator) -> Array:

@@ -7,7 +7,7 @@ from scipy import fft
 from rfsep.arrays import Samples
 from rfsep.emitters import angle, multicarrier, noise, shaped
 from rfsep.emitters.channel import propagate, record
-from rfsep.emitters.dsp import Emitter, gain, white_noise
+from rfsep.emitters.parts import Emitter, gain, white_noise
 
 # Each family with its share of `any`.
 FAMILIES: dict[str, tuple[Emitter, float]] = {
@@ -18,12 +18,14 @@ FAMILIES: dict[str, tuple[Emitter, float]] = {
     "chirp": (angle.chirp, 3),
     "hopper": (angle.hopper, 3),
     "psk": (shaped.psk, 7),
+    "oqpsk": (shaped.oqpsk, 1),
     "qam": (shaped.square_qam, 3),
     "ook": (shaped.ook, 2),
     "dsss": (shaped.dsss, 2),
     "wifi": (multicarrier.wifi, 9),
     "lte": (multicarrier.lte, 11),
     "nr": (multicarrier.nr, 4),
+    "broadcast": (multicarrier.broadcast, 2),
     "uplink": (multicarrier.uplink, 7),
     "pulses": (noise.pulses, 3),
     "switching": (noise.switching, 3),

@@ -3,17 +3,10 @@
 import numpy as np
 from numpy.random import Generator
 
-from rfsep.arrays import Array, tone
-from rfsep.emitters.dsp import (
-    bursts,
-    filtered,
-    frequency_modulate,
-    gain,
-    log_uniform,
-    smoothed,
-    wander,
-    white_noise,
-)
+from rfsep.arrays import Array
+from rfsep.dsp.filters import filtered, smoothed
+from rfsep.dsp.tones import frequency_modulate, tone
+from rfsep.emitters.parts import bursts, gain, log_uniform, wander, white_noise
 
 
 def pulses(radio: Generator, data: Generator, count: int) -> Array:

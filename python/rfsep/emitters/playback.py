@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from rfsep.arrays import Samples, scrubbed, tone
+from rfsep.arrays import Samples, scrubbed
+from rfsep.dsp.tones import tone
 from rfsep.errors import check_range
 from rfsep.recordings import Recording
 

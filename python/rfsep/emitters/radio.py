@@ -6,7 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from rfsep.arrays import Array, Samples, power
-from rfsep.emitters.dsp import gain, phasor, white_noise
+from rfsep.dsp.tones import phasor
+from rfsep.emitters.parts import gain, white_noise
 
 HALF_TAPS = 32
 

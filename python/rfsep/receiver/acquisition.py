@@ -10,8 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft, ndimage
 
-from rfsep.arrays import Array, Samples, power, tone
-from rfsep.receiver.exposure import exposures, smooth
+from rfsep.arrays import Array, Samples, power
+from rfsep.dsp.filters import moving_average
+from rfsep.dsp.tones import tone
+from rfsep.receiver.exposure import exposures
 from rfsep.waveforms import Waveform
 
 SPAN = 40_960
@@ -76,7 +78,7 @@ def _single_carrier(exposed: Samples, waveform: Waveform) -> Iterator[Guess]:
     filtered = fft.ifft(fft.fft(exposed) * fft.fft(taps.astype(np.complex64)).conj())
     spacing = max(sps // 8, 1)
     symbols = filtered[: count * sps].reshape(count, sps)[:, ::spacing].T
-    terms, weight = _fourth_power(symbols, smooth(np.mean(abs(symbols) ** 2, 0), 9))
+    terms, weight = _fourth_power(symbols, moving_average(np.mean(abs(symbols) ** 2, 0), 9))
     lines = fft.fft(terms, 4 * count) / (np.linalg.norm(terms, axis=1)[:, None] + 1e-30)
     frequencies = fft.fftfreq(4 * count)
     # Its dependence on timing is what tells the SOI's line from a carrier's.
@@ -105,7 +107,7 @@ def _multicarrier(exposed: Samples, waveform: Waveform) -> Iterator[Guess]:
     """
     period, size = waveform.period, waveform.fft_size
     products = exposed[size:] * exposed[:-size].conj()
-    products = products / (smooth(abs(exposed) ** 2, period)[size:] + 1e-30)
+    products = products / (moving_average(abs(exposed) ** 2, period)[size:] + 1e-30)
     folded = products[: len(products) // period * period].reshape(-1, period).sum(0)
     prefix = np.sum([np.roll(folded - folded.mean(), -i) for i in range(period - size)], 0)
     significance = abs(prefix) ** 2 / (
@@ -141,7 +143,9 @@ def _refine(exposed: Samples, waveform: Waveform, start: int, cfo: float) -> Gue
     assert waveform.tapered_filters is not None
     rows = corrected[start : start + count * period].reshape(count, period)
     symbols = rows @ waveform.tapered_filters.conj().T.astype(np.complex64)
-    terms, weight = _fourth_power(symbols, smooth(smooth(abs(symbols) ** 2, 9, 1), 3, 0))
+    terms, weight = _fourth_power(
+        symbols, moving_average(moving_average(abs(symbols) ** 2, 9, 1), 3, 0)
+    )
     time = start + period * (np.arange(count) + 0.5) - middle
     carriers = waveform.carrier_frequencies
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from rfsep.arrays import Array, Samples, tone
-from rfsep.emitters.dsp import phasor
+from rfsep.arrays import Array, Samples
+from rfsep.dsp.tones import phasor, tone
 from rfsep.receiver.gain_step import GainStep
 
 BLOCK = 1280  # samples that share one delay: 20 ppm moves it by 0.03

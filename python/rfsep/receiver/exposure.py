@@ -7,16 +7,13 @@ from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import fft
 
 from rfsep.arrays import Array, Samples
+from rfsep.dsp.filters import moving_average
 from rfsep.waveforms import Waveform
 
 ENVELOPE_SPAN = 320  # samples over which a constant-envelope interferer's level is measured
-
-
-def smooth(values: Array, size: int, axis: int = -1) -> Array:
-    return np.asarray(ndimage.uniform_filter1d(values, size, axis, mode="nearest"))
 
 
 def off_envelope(samples: Samples) -> Samples:
@@ -27,7 +24,7 @@ def off_envelope(samples: Samples) -> Samples:
     """
     magnitude = abs(samples) + np.float32(1e-20)
     starts = np.arange(0, len(samples), 16)
-    level = smooth(np.add.reduceat(magnitude, starts) / 16, ENVELOPE_SPAN // 16 | 1)
+    level = moving_average(np.add.reduceat(magnitude, starts) / 16, ENVELOPE_SPAN // 16 | 1)
     return np.asarray(samples * (1 - level.repeat(16)[: len(samples)] / magnitude))
 
 
@@ -44,7 +41,7 @@ def _weighted(samples: Samples, waveform: Waveform) -> Samples:
     window = np.sin(np.pi * (np.arange(bins) + 0.5) / bins, dtype=np.float32) ** 2
     frames = np.lib.stride_tricks.sliding_window_view(np.pad(samples, bins), bins)[:: bins // 4]
     spectra = fft.fft(frames * window)
-    local = smooth(smooth(abs(spectra) ** 2, 3, 0), 3, 1)
+    local = moving_average(moving_average(abs(spectra) ** 2, 3, 0), 3, 1)
     quiet = 3 * np.percentile(local[4:-4:2, spectrum_shape(waveform, bins) > 0.5], 15) + 1e-30
     parts = (fft.ifft(spectra * (quiet / np.maximum(local, quiet))) * window).reshape(
         -1, 4, bins // 4

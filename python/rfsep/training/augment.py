@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from rfsep.arrays import Samples, tone
-from rfsep.emitters.dsp import white_noise
+from rfsep.arrays import Samples
+from rfsep.dsp.tones import tone
+from rfsep.emitters.parts import white_noise
 from rfsep.emitters.sources import Generated
 from rfsep.recordings import Recording
 

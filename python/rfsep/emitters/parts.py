@@ -6,9 +6,9 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.random import Generator
-from scipy import fft
 
 from rfsep.arrays import Array, Samples, as_complex, power
+from rfsep.dsp.tones import phasor
 
 Emitter: TypeAlias = Callable[[Generator, Generator, int], Array]
 """(radio, data, count) to `count` samples. `radio` sets the emitter up and `data` fills it, so
@@ -29,27 +29,6 @@ def normalised(x: Array) -> Array:
 
 def white_noise(rng: Generator, count: int) -> Samples:
     return as_complex(rng.standard_normal(2 * count, np.float32) * 0.5**0.5)
-
-
-def phasor(cycles: Array) -> Samples:
-    angle = (2 * np.pi * (cycles - np.rint(cycles))).astype(np.float32)
-    return as_complex(np.stack([np.cos(angle), np.sin(angle)], -1)).reshape(cycles.shape)
-
-
-def frequency_modulate(frequency: Array) -> Samples:
-    return phasor(np.cumsum(frequency, dtype=np.float64))
-
-
-def filtered(x: Array, response: Callable[[Array], Array]) -> Array:
-    """Circular filtering by a function of frequency."""
-    gains = response(fft.fftfreq(len(x)).astype(np.float32))
-    out: Array = fft.ifft(fft.fft(x.astype(np.complex64)) * gains.astype(np.complex64))
-    return out if np.iscomplexobj(x) else out.real
-
-
-def smoothed(x: Array, bandwidth: float) -> Array:
-    """Through a Gaussian filter with this 3 dB bandwidth."""
-    return filtered(x, lambda f: np.exp(-np.minimum(0.347 * (f / bandwidth) ** 2, 30)))
 
 
 def held(values: Array, sps: float, count: int) -> Array:
@@ -76,3 +55,9 @@ def bursts(rng: Generator, on: float, off: float, jitter: float, count: int) -> 
     edges = np.cumsum(lengths) - rng.uniform(0, lengths[0].sum())
     index = np.searchsorted(edges, np.arange(count))
     return np.where(index % 2, 0, index // 2 + 1)
+
+
+def phase_noise(radio: Generator, data: Generator, count: int) -> Samples:
+    """An oscillator's random walk: from a few thousandths of a radian in 10,000 samples to 0.2."""
+    step = log_uniform(radio, 2e-5, 2e-3) / (2 * np.pi)
+    return phasor(step * np.cumsum(data.standard_normal(count, np.float32)))

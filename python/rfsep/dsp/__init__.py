@@ -1,0 +1,1 @@
+"""Signal processing that the other packages share. Frequencies are in cycles a sample."""
