@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(gr-rfsep LANGUAGES NONE)
+project(gr-rfsep LANGUAGES CXX)
 
 option(RFSEP_BLOCKS "Build the GNU Radio blocks where GNU Radio is found" ON)
 option(RFSEP_WERROR "Treat compiler warnings as errors" OFF)
@@ -10,12 +10,21 @@ endif()
 
 include(cmake/python.cmake)
 
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+add_compile_options(-Wall -Wextra $<$<BOOL:${RFSEP_WERROR}>:-Werror>)
+if(RFSEP_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+add_subdirectory(kernels)
+
 install(DIRECTORY python/rfsep DESTINATION ${RFSEP_PYTHON_DIR}
   PATTERN __pycache__ EXCLUDE PATTERN models EXCLUDE)
 install(DIRECTORY models DESTINATION ${RFSEP_PYTHON_DIR}/rfsep FILES_MATCHING PATTERN "*.onnx")
 
 if(RFSEP_BLOCKS AND python_has_gnuradio)
-  enable_language(C CXX)
+  enable_language(C)
   set(GR_PYTHON_DIR ${RFSEP_PYTHON_DIR})
   set(chosen_python ${PYTHON_EXECUTABLE})
   find_package(Gnuradio 3.10 QUIET)

@@ -21,6 +21,7 @@ from rfsep.evaluation import timing
 from rfsep.separators import open_separator
 from rfsep.separators.onnx_model import read_info
 from rfsep.waveforms import FRAME, WAVEFORMS
+from rfsep.waveforms.matrices import Pulses
 
 COUNT = 1500 * FRAME
 
@@ -36,7 +37,10 @@ def our_chain(soi: str, recording: Path) -> float:
 
 
 def stock_chain(recording: Path) -> float:
-    qpsk, taps = digital.constellation_qpsk(), (4 * WAVEFORMS["qpsk"].filters[0].real).tolist()
+    qpsk, taps = (
+        digital.constellation_qpsk(),
+        (4 * Pulses(WAVEFORMS["qpsk"]).filters[0].real).tolist(),
+    )
     data = buffered(analog.random_uniform_source_b(0, 4, 1))
     chain = [
         blocks.head(1, COUNT // 16),

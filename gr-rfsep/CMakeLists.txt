@@ -1,16 +1,8 @@
 include(GNUInstallDirs)
 find_package(pybind11 CONFIG REQUIRED) # the system's: it must be the one GNU Radio was built with
 
-set(CMAKE_CXX_STANDARD 17)
-set(CMAKE_CXX_VISIBILITY_PRESET hidden)
-add_compile_options(-Wall -Wextra $<$<BOOL:${RFSEP_WERROR}>:-Werror>)
-if(RFSEP_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
-  add_link_options(-fsanitize=address,undefined)
-endif()
-
 add_library(gnuradio-rfsep SHARED
-  lib/ber_sink.cc lib/bit_search.cc lib/mse_sink.cc lib/stream_end.cc)
+  lib/ber_sink.cc lib/bit_search.cc lib/failures.cc lib/mse_sink.cc lib/stream_end.cc)
 target_include_directories(gnuradio-rfsep PUBLIC include)
 target_link_libraries(gnuradio-rfsep PUBLIC gnuradio::gnuradio-runtime PRIVATE Volk::volk)
 

@@ -38,6 +38,11 @@ parameters:
   label: SINR (dB)
   dtype: real
   default: '-15'
+- id: snr_db
+  label: Thermal Noise, SNR (dB)
+  dtype: raw
+  default: 'None'
+  hide: ${ 'part' if snr_db is None else 'none' }
 - id: frames
   label: Mode
   dtype: bool
@@ -103,25 +108,42 @@ asserts:
 templates:
   imports: from gnuradio import rfsep
   make: |-
+    <%
+      # A parameter that has no callback refuses any variable that a GUI control changes.
+      import re
+      def moves(code): return moving & set(re.findall(r'\w+', re.sub(r"""(['"]).*?\1""", '', code)))
+      moving = set()
+      for one in id._param.parent_flowgraph.get_variables():
+        if 'qtgui' in one.key or 'probe' in one.key or moves(one.templates.render('var_make')): moving.add(one.name)
+      for fixed in (format, frames, seed, centre, sample_rate, resample_to, frame_length,):
+        if moves(fixed): raise ValueError(f'{id}: {fixed._param.name} cannot change while running, but {fixed} does')
+    %>\
     rfsep.interference_source(
         ${ path if kind == 'recording' else "'gen:%s:%d' % (" + str(family) + ', ' + str(variant) + ')' },
         ${sinr_db},
+        snr_db=${snr_db},
         frames=${frames},
         frame_length=${frame_length},
         seed=${seed},
         shift=${shift},
         centre=${centre},
-        format=${ None if format == repr('auto') else format },
+        format=None if ${format} == 'auto' else ${format},
         sample_rate=${sample_rate} or None,
         resample_to=${resample_to} or None,
     )
   callbacks:
   - set_sinr_db(${sinr_db})
+  - set_snr_db(${snr_db})
+  - set_shift(${shift})
+  - |-
+    set_source(${ path if kind == 'recording' else "'gen:%s:%d' % (" + str(family) + ', ' + str(variant) + ')' })
 
 documentation: >-
   Plays a recording or a generated emitter. The whole recording is scaled to unit power and then
   by the SINR, so adding this to an SOI Source gives that SINR on average. The SINR can change
-  while running, from a variable or by a message holding a number.
+  while running, from a variable or by a message holding a number. Thermal Noise adds white noise
+  that many dB below the SOI, or none with None. It, the Shift and the interferer itself also
+  follow their variables.
 
 
   A recording is SigMF, raw IQ, WAV, .npy, HDF5 or a File Meta Sink's file, or a folder of them.

@@ -96,21 +96,30 @@ outputs:
   optional: true
 
 asserts:
-- ${ soi in ('qpsk', 'ofdm', 'qpsk2', 'qam16') }
-- ${ 0 < window <= 2097152 and window % (80 if soi == 'ofdm' else 4 if soi == 'qpsk2' else 16) == 0 }
+- ${ str(soi).partition(':')[0].strip().lower() in ('bpsk', 'qpsk', 'qpsk2', '8psk', 'qam16', 'ofdm', 'custom') }
+- ${ 0 < window <= 2097152 }
 - ${ 0 <= batch <= 64 }
 - ${ 0 <= threads <= 256 }
 - ${ form == 'blind' or len(recording) > 0 }
-- ${ form != 'block' or frames or window % 2560 == 0 }
 
 templates:
   imports: from gnuradio import rfsep
   make: |-
+    <%
+      # A parameter that has no callback refuses any variable that a GUI control changes.
+      import re
+      def moves(code): return moving & set(re.findall(r'\w+', re.sub(r"""(['"]).*?\1""", '', code)))
+      moving = set()
+      for one in id._param.parent_flowgraph.get_variables():
+        if 'qtgui' in one.key or 'probe' in one.key or moves(one.templates.render('var_make')): moving.add(one.name)
+      for fixed in (form, recording, format, soi, ports, frames, live, window, batch, threads, check_sync,):
+        if moves(fixed): raise ValueError(f'{id}: {fixed._param.name} cannot change while running, but {fixed} does')
+    %>\
     rfsep.lmmse(
         ${soi},
-        ${ repr('') if form == repr('blind') else recording },
+        '' if ${form} == 'blind' else ${recording},
         ${form},
-        format=${ None if format == repr('auto') else format },
+        format=None if ${format} == 'auto' else ${format},
         frames=${frames},
         live=${live},
         window=${window},

@@ -51,13 +51,23 @@ outputs:
   hide: ${ ports < 3 }
 
 asserts:
-- ${ soi in ('qpsk', 'ofdm', 'qpsk2', 'qam16') }
+- ${ str(soi).partition(':')[0].strip().lower() in ('bpsk', 'qpsk', 'qpsk2', '8psk', 'qam16', 'ofdm', 'custom') }
 - ${ noise_variance >= 0 }
-- ${ frame_length > 0 and frame_length % (80 if soi == 'ofdm' else 4 if soi == 'qpsk2' else 16) == 0 }
+- ${ frame_length > 0 }
 
 templates:
   imports: from gnuradio import rfsep
   make: |-
+    <%
+      # A parameter that has no callback refuses any variable that a GUI control changes.
+      import re
+      def moves(code): return moving & set(re.findall(r'\w+', re.sub(r"""(['"]).*?\1""", '', code)))
+      moving = set()
+      for one in id._param.parent_flowgraph.get_variables():
+        if 'qtgui' in one.key or 'probe' in one.key or moves(one.templates.render('var_make')): moving.add(one.name)
+      for fixed in (soi, ports, noise_variance, frames, frame_length,):
+        if moves(fixed): raise ValueError(f'{id}: {fixed._param.name} cannot change while running, but {fixed} does')
+    %>\
     rfsep.matched_filter(
         ${soi},
         noise_variance=${noise_variance},

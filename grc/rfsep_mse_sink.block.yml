@@ -30,6 +30,16 @@ asserts:
 templates:
   imports: from gnuradio import rfsep
   make: |-
+    <%
+      # A parameter that has no callback refuses any variable that a GUI control changes.
+      import re
+      def moves(code): return moving & set(re.findall(r'\w+', re.sub(r"""(['"]).*?\1""", '', code)))
+      moving = set()
+      for one in id._param.parent_flowgraph.get_variables():
+        if 'qtgui' in one.key or 'probe' in one.key or moves(one.templates.render('var_make')): moving.add(one.name)
+      for fixed in (interval,):
+        if moves(fixed): raise ValueError(f'{id}: {fixed._param.name} cannot change while running, but {fixed} does')
+    %>\
     rfsep.mse_sink(
         ${interval},
     )

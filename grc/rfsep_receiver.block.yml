@@ -7,9 +7,9 @@ parameters:
 - id: method
   label: Method
   dtype: string
-  default: 'general'
-  options: ['general', 'fast', 'unet', 'wavenet', 'lmmse', 'none', 'file']
-  option_labels: ['general', 'fast', 'unet', 'wavenet', 'Blind LMMSE', 'None', 'Model file']
+  default: 'auto'
+  options: ['auto', 'general', 'fast', 'unet', 'wavenet', 'lmmse', 'none', 'file']
+  option_labels: ['auto', 'general', 'fast', 'unet', 'wavenet', 'Blind LMMSE', 'None', 'Model file']
 - id: model
   label: Model File
   dtype: file_open
@@ -98,7 +98,7 @@ outputs:
 
 asserts:
 - ${ soi in ('qpsk', 'ofdm', 'qpsk2') }
-- ${ method not in ('general', 'fast', 'unet', 'wavenet') or soi in ('qpsk', 'ofdm') }
+- ${ method not in ('fast', 'unet', 'wavenet') or soi in ('qpsk', 'ofdm') }
 - ${ method != 'file' or len(model) > 0 }
 - ${ sample_rate >= 0 and waveform_rate >= 0 }
 - ${ sample_rate > 0 or waveform_rate == 0 }
@@ -108,8 +108,18 @@ asserts:
 templates:
   imports: from gnuradio import rfsep
   make: |-
+    <%
+      # A parameter that has no callback refuses any variable that a GUI control changes.
+      import re
+      def moves(code): return moving & set(re.findall(r'\w+', re.sub(r"""(['"]).*?\1""", '', code)))
+      moving = set()
+      for one in id._param.parent_flowgraph.get_variables():
+        if 'qtgui' in one.key or 'probe' in one.key or moves(one.templates.render('var_make')): moving.add(one.name)
+      for fixed in (soi, waveform_rate, packets, ports, live, device, window, threads,):
+        if moves(fixed): raise ValueError(f'{id}: {fixed._param.name} cannot change while running, but {fixed} does')
+    %>\
     rfsep.receiver(
-        ${ model if method == repr('file') else method },
+        ${model} if ${method} == 'file' else ${method},
         ${soi},
         packets=${packets},
         sample_rate=${sample_rate},
@@ -120,7 +130,8 @@ templates:
         threads=${threads},
     )
   callbacks:
-  - set_method(${ model if method == repr('file') else method })
+  - set_method(${model} if ${method} == 'file' else ${method})
+  - set_sample_rate(${sample_rate})
 
 documentation: >-
   Takes a radio's samples at any gain, timing and phase, with a carrier offset up to 0.005

@@ -7,9 +7,9 @@ parameters:
 - id: method
   label: Method
   dtype: string
-  default: 'general'
-  options: ['general', 'fast', 'unet', 'wavenet', 'lmmse', 'none', 'file']
-  option_labels: ['general', 'fast', 'unet', 'wavenet', 'Blind LMMSE', 'None', 'Model file']
+  default: 'auto'
+  options: ['auto', 'general', 'fast', 'unet', 'wavenet', 'lmmse', 'none', 'file']
+  option_labels: ['auto', 'general', 'fast', 'unet', 'wavenet', 'Blind LMMSE', 'None', 'Model file']
 - id: model
   label: Model File
   dtype: file_open
@@ -99,18 +99,28 @@ outputs:
   optional: true
 
 asserts:
-- ${ soi in ('qpsk', 'ofdm', 'qpsk2', 'qam16') }
-- ${ 0 < window <= 2097152 and window % (80 if soi == 'ofdm' else 4 if soi == 'qpsk2' else 16) == 0 }
+- ${ str(soi).partition(':')[0].strip().lower() in ('bpsk', 'qpsk', 'qpsk2', '8psk', 'qam16', 'ofdm', 'custom') }
+- ${ 0 < window <= 2097152 }
 - ${ 0 <= batch <= 64 }
 - ${ 0 <= threads <= 256 }
-- ${ method not in ('general', 'fast', 'unet', 'wavenet') or soi in ('qpsk', 'ofdm') }
+- ${ method not in ('fast', 'unet', 'wavenet') or soi in ('qpsk', 'ofdm') }
 - ${ method != 'file' or len(model) > 0 }
 
 templates:
   imports: from gnuradio import rfsep
   make: |-
+    <%
+      # A parameter that has no callback refuses any variable that a GUI control changes.
+      import re
+      def moves(code): return moving & set(re.findall(r'\w+', re.sub(r"""(['"]).*?\1""", '', code)))
+      moving = set()
+      for one in id._param.parent_flowgraph.get_variables():
+        if 'qtgui' in one.key or 'probe' in one.key or moves(one.templates.render('var_make')): moving.add(one.name)
+      for fixed in (soi, device, ports, frames, live, window, batch, threads, check_sync,):
+        if moves(fixed): raise ValueError(f'{id}: {fixed._param.name} cannot change while running, but {fixed} does')
+    %>\
     rfsep.separator(
-        ${ model if method == repr('file') else method },
+        ${model} if ${method} == 'file' else ${method},
         ${soi},
         device=${device},
         frames=${frames},
@@ -121,7 +131,7 @@ templates:
         check_sync=${check_sync},
     )
   callbacks:
-  - set_method(${ model if method == repr('file') else method })
+  - set_method(${model} if ${method} == 'file' else ${method})
 
 documentation: >-
   Estimates the SOI in a mixture. Output sample n estimates input sample n, and tags stay on

@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 #include <gnuradio/rfsep/ber_sink.h>
+#include <gnuradio/rfsep/failures.h>
 #include <gnuradio/rfsep/mse_sink.h>
 #include <gnuradio/rfsep/stream_end.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
+
+#include <cstdio>
+#include <cstdlib>
 
 namespace py = pybind11;
 using namespace py::literals;
@@ -41,6 +45,15 @@ PYBIND11_MODULE(rfsep_python, m)
         .def("reset", &mse_sink::reset);
 
     m.def("prbs15", &prbs15);
+
+    m.def("take_failures", &take_failures);
+    // Python calls this last of all, after every atexit handler and after closing its files.
+    m.def("fail_at_exit", [] {
+        Py_AtExit([] {
+            std::fflush(nullptr);
+            std::_Exit(1);
+        });
+    });
 
     // For the Python blocks' base class.
     m.def("input_ended", [](const gr::block& block) {

@@ -4,9 +4,11 @@
 
 #include <gnuradio/io_signature.h>
 #include <gnuradio/rfsep/ber_sink.h>
+#include <gnuradio/rfsep/failures.h>
 
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <sstream>
 
 namespace gr::rfsep {
@@ -92,6 +94,8 @@ public:
     std::string summary() const override
     {
         const std::lock_guard guard(d_mutex);
+        if (!d_error.empty())
+            return d_error;
         if (!locked() || !bits())
             return "unlocked";
         std::ostringstream text;
@@ -115,6 +119,23 @@ private:
     {
         reset();
         d_lock = {};
+        d_error.clear();
+    }
+
+    //! Stock modulators take packed bytes, of which only the lowest bit would be compared.
+    void check_unpacked(unsigned port, int64_t begin, int64_t end)
+    {
+        const auto* items = d_queues[port].at(begin);
+        if (std::accumulate(items, items + (end - begin), uint8_t(0), std::bit_or<uint8_t>()) <=
+                1 ||
+            !d_error.empty())
+            return;
+        d_error = "input " + std::to_string(port) +
+                  " must be bits, one a byte, but it holds larger values. Put packed bytes "
+                  "through Unpack K Bits (blocks.unpack_k_bits_bb(8)) first";
+        d_logger->error("{}", d_error);
+        record_failure(alias(), d_error);
+        d_counts = {};
     }
 
     //! The bits lost before each received bit in this range, by its offset.
@@ -132,6 +153,7 @@ private:
 
     void queued(unsigned port, int64_t begin, int64_t end) override
     {
+        check_unpacked(port, begin, end);
         if (port != 0)
             return;
         for (const auto& [offset, bits] : tagged_gaps(begin, end)) {
@@ -175,6 +197,8 @@ private:
 
     bool compare() override
     {
+        if (!d_error.empty())
+            return true;
         auto& [received, reference] = d_queues;
         while (true) {
             cross_gaps(received.begin());
@@ -311,6 +335,7 @@ private:
 
     const mode d_mode;
     const int64_t d_max_delay;
+    std::string d_error;
 
     struct counts {
         tally total, interval, gap;

@@ -1,5 +1,7 @@
 """GNU Radio blocks that recover a known signal from under stronger co-channel interference."""
 
+from rfsep.waveforms import from_constellation as waveform
+
 from .interference_source import interference_source
 from .lmmse import lmmse
 from .matched_filter import matched_filter
@@ -19,4 +21,5 @@ __all__ = [
     "separator",
     "sigmf_sink",
     "soi_source",
+    "waveform",
 ]

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any, ClassVar
 
@@ -12,9 +11,9 @@ from gnuradio import gr
 from numpy.typing import DTypeLike
 
 from rfsep.arrays import Array
-from rfsep.threads import serial_blas
+from rfsep.threads import Workers, serial_blas
 
-from . import failures
+from . import host
 from .rfsep_python import input_ended, is_in_flowgraph
 
 BUFFER = 1 << 19  # items; each call into Python costs the same, however few it handles
@@ -47,6 +46,7 @@ class Block(gr.basic_block):  # type: ignore[misc]
         signature = gr.py_io_signature(min(1, len(types)), len(types), types)
         super().__init__(type(self).__name__, inputs, signature)
         Block._connected -= {old for old in Block._connected if not is_in_flowgraph(old.gateway)}
+        host.python_blocks.add(self)
         self._is_source = in_type is None
         self._ports = {name: port for port, name in enumerate(outputs)}
         self._queues: list[deque[Array]] = [deque() for _ in outputs]
@@ -100,11 +100,14 @@ class Block(gr.basic_block):  # type: ignore[misc]
             key = pmt.intern(key) if isinstance(key, str) else key
             self.add_item_tag(self._ports[output], offset, key, value, source)
 
-    def _forward(self, tags: Sequence[Any], output: str, period: int = 1, items: int = 1) -> None:
-        """Put each tag on the first of the `items` that come out for its `period` of input."""
+    def _forward(
+        self, tags: Sequence[Any], output: str, place: Callable[[int], int] | None = None
+    ) -> None:
+        """`place` gives the output item for an input item, where the rates differ."""
         for tag in tags:
-            if period == items or str(tag.key) != "rx_rate":  # which would be wrong here
-                self._tag(output, tag.offset // period * items, tag.key, tag.value, tag.srcid)
+            if not place or str(tag.key) != "rx_rate":  # which would be wrong there
+                offset = place(tag.offset) if place else tag.offset
+                self._tag(output, offset, tag.key, tag.value, tag.srcid)
 
     def _listen(self, port: str, setter: Callable[[Any], None]) -> None:
         """Call `setter` with each message: a bare value, or a (key, value) pair as Qt sends."""
@@ -116,7 +119,7 @@ class Block(gr.basic_block):  # type: ignore[misc]
                 gr.logger(self.alias()).warn(f"message on port {port} ignored: {error}")
 
         # Handlers run on the streaming thread, which loading a model would stall.
-        worker = ThreadPoolExecutor(1, f"rfsep-{port}")
+        worker = Workers(1, f"rfsep-{port}")
 
         def handler(message: Any) -> None:
             worker.submit(apply, message)
@@ -180,7 +183,7 @@ class Block(gr.basic_block):  # type: ignore[misc]
         except Exception as error:
             self._failed = True
             gr.logger(self.alias()).error(str(error))
-            failures.record(self, error)
+            host.record(self, error)
 
     def _drain(self, queue: deque[Array], out: Array) -> int:
         filled = 0

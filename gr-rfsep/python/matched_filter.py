@@ -1,6 +1,7 @@
 """Samples to bits, symbols and LLRs."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ class matched_filter(Block):
         check_range("noise_variance", noise_variance, 0, 1e12)
         check_frame(waveform, frame_length)
         super().__init__(np.complex64, ["bits", "symbols", "llr"], max(BUFFER, 2 * frame_length))
-        self._variance = noise_variance * float(np.sum(abs(waveform.filters[0]) ** 2))
+        self._variance = noise_variance * waveform.noise_gain
         self._frame = frame_length if frames else 0
         self._reset()
 
@@ -42,10 +43,10 @@ class matched_filter(Block):
         self._demodulator = Demodulator(self._waveform, self._frame)
 
     def _push(self, items: Array, tags: Sequence[Any]) -> None:
-        waveform = self._waveform
-        self._forward(tags, "bits", waveform.period, waveform.bits_per_period)
-        self._forward(tags, "llr", waveform.period, waveform.bits_per_period)
-        self._forward(tags, "symbols", waveform.period, waveform.carriers)
+        bit = partial(self._waveform.bit_count, frame=self._frame)
+        self._forward(tags, "bits", bit)
+        self._forward(tags, "llr", bit)
+        self._forward(tags, "symbols", lambda at: bit(at) // self._waveform.bits_per_symbol)
         self._send(self._demodulator.push(scrubbed(items)[0]))
 
     def _finish(self) -> None:
@@ -54,10 +55,10 @@ class matched_filter(Block):
     def _send(self, pieces: list[tuple[Array, slice]]) -> None:
         waveform, each = self._waveform, self._waveform.bits_per_symbol
         for symbols, new in pieces:
-            self._emit("bits", waveform.decide(symbols[new]))
+            bits = slice(each * new.start, each * new.stop)
+            self._emit("bits", waveform.decide(symbols)[bits])
             self._emit("symbols", symbols[new])
             if self._wants("llr") and self._variance:
-                self._emit("llr", waveform.llr(symbols[new], self._variance))
+                self._emit("llr", waveform.llr(symbols, self._variance)[bits])
             elif self._wants("llr"):
-                llr = measured_llr(waveform, symbols[None])[0]
-                self._emit("llr", llr[each * new.start : each * new.stop])
+                self._emit("llr", waveform.decoded(measured_llr(waveform, symbols[None]))[0, bits])

@@ -17,6 +17,7 @@ from rfsep.separators import Separator
 from rfsep.waveforms import FRAME, Waveform
 from rfsep.waveforms.packets import PACKET_BITS, PAYLOAD_BITS
 
+from . import radio_tags
 from .streaming import StreamingBlock
 
 OUTPUTS = ["soi", "bits", "symbols", "llr"]
@@ -36,7 +37,7 @@ class receiver(StreamingBlock[Receiver]):
 
     def __init__(
         self,
-        method: str | Path | Separator = "general",
+        method: str | Path | Separator = "auto",
         soi: str | Waveform = "qpsk",
         *,
         packets: bool = False,
@@ -65,6 +66,11 @@ class receiver(StreamingBlock[Receiver]):
         self._sample_rate, self._packets = sample_rate, packets
         self.message_port_register_out(pmt.intern("pdus"))
         self._rewind()
+
+    def set_sample_rate(self, sample_rate: float) -> None:
+        """For the figures in Hz and the times. The ratio to `waveform_rate` stays as it was."""
+        check_range("sample_rate", sample_rate, 0, 1e12)
+        self._sample_rate = sample_rate
 
     def locked(self) -> bool:
         return self._engine.locked
@@ -190,21 +196,21 @@ class receiver(StreamingBlock[Receiver]):
             if sample >= count:
                 break
             tag = self._waiting.popleft()
-            if str(tag.key) == "rx_time":
+            if str(tag.key) == "rx_time" and radio_tags.seconds(tag):
                 clocks[sample] = self._clock = tag
-            elif str(tag.key) == "rx_rate":  # the true rate, which may not be the one asked for
-                self._sample_rate = pmt.to_double(tag.value)
+            elif str(tag.key) == "rx_rate" and (true_rate := radio_tags.hertz(tag)):
+                self._sample_rate = true_rate  # which may not be the one asked for
                 rate = pmt.from_double(self._sample_rate / self._engine.rate_ratio)
                 self._tag("soi", self._written["soi"] + sample, tag.key, rate)
             else:
                 mark(sample, tag.key, tag.value)
         # Without the sample rate a time cannot be moved, and a wrong one is worse than none.
         for sample, tag in clocks.items() if self._sample_rate else ():
-            whole, fraction = pmt.to_python(tag.value)
+            whole, fraction = radio_tags.seconds(tag) or (0, 0.0)
             elapsed = (reception.offset + sample * spacing - tag.offset) / self._sample_rate
             carry, fraction = divmod(fraction + elapsed, 1)
+            if (whole := whole + int(carry)) < 0:  # a clock that began a moment after the symbol
+                whole, fraction = 0, 0.0
             mark(
-                sample,
-                "rx_time",
-                pmt.make_tuple(pmt.from_uint64(whole + int(carry)), pmt.from_double(fraction)),
+                sample, "rx_time", pmt.make_tuple(pmt.from_uint64(whole), pmt.from_double(fraction))
             )

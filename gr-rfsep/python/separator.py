@@ -28,7 +28,7 @@ class separator(StreamingBlock[Stream]):
 
     def __init__(
         self,
-        method: str | Path | Separator = "general",
+        method: str | Path | Separator = "auto",
         soi: str | Waveform | Recording = "qpsk",
         *,
         frames: bool = False,
@@ -49,7 +49,7 @@ class separator(StreamingBlock[Stream]):
             threads=threads,
         )
         super().__init__(method, soi, device, outputs, make_stream)
-        self._check_sync = check_sync
+        self._check_sync, self._frame = check_sync, window if frames else 0
         self._guard = SyncGuard(self._separator)
 
     def _reset(self) -> None:
@@ -59,9 +59,8 @@ class separator(StreamingBlock[Stream]):
     def _push(self, items: Array, tags: Sequence[Any]) -> None:
         self._forward(tags, "soi")
         self._forward(tags, "interference")
-        if waveform := self._separator.waveform:
-            self._forward(tags, "llr", waveform.period, waveform.bits_per_period)
-            self._forward(tags, "bits", waveform.period, waveform.bits_per_period)
+        self._forward(tags, "llr", self._bit_at)
+        self._forward(tags, "bits", self._bit_at)
         self._engine.llr = self._wants("bits")
         self._feed(items)
 
@@ -80,10 +79,11 @@ class separator(StreamingBlock[Stream]):
             self._publish()
 
     def _mark_shed(self, chunk: Chunk) -> None:
-        waveform = self._separator.waveform
         for output in ("soi", "interference"):
             self._tag(output, chunk.start, "shed", pmt.from_long(len(chunk.estimate)))
-        if waveform:
-            start, length = waveform.bit_count(chunk.start), pmt.from_long(len(chunk.llr))
-            for output in ("llr", "bits"):
-                self._tag(output, start, "shed", length)
+        for output in ("llr", "bits"):
+            self._tag(output, self._bit_at(chunk.start), "shed", pmt.from_long(len(chunk.llr)))
+
+    def _bit_at(self, sample: int) -> int:
+        waveform = self._separator.waveform
+        return waveform.bit_count(sample, self._frame) if waveform else 0

@@ -7,7 +7,7 @@ import numpy as np
 import pmt
 
 from rfsep.arrays import Array, Bits, Samples
-from rfsep.errors import check_choice, check_range
+from rfsep.errors import RfsepError, check_choice, check_range
 from rfsep.waveforms import FRAME, Waveform, get_waveform
 from rfsep.waveforms.packets import Packetiser, payload_of
 from rfsep.waveforms.streams import Modulator, check_frame
@@ -43,7 +43,7 @@ class soi_source(Block):
         check_frame(self._waveform, frame_length)
         super().__init__(np.uint8 if data == "input" else None, ["soi", "bits"])
         self._data, self._seed, self._packets, self._length = data, seed, packets, int(length)
-        self._frames, self._frame_length = frames, frame_length
+        self._frame, self._frame_length = frame_length if frames else 0, frame_length
         # A multiple of 32, so that the random bits do not depend on how they are drawn.
         self._step = 32 * self._waveform.bit_count(BUFFER // 64)
         if data == "prbs":
@@ -51,7 +51,7 @@ class soi_source(Block):
         self._reset()
 
     def _reset(self) -> None:
-        self._modulator = Modulator(self._waveform, self._frame_length if self._frames else 0)
+        self._modulator = Modulator(self._waveform, self._frame)
         self._packetiser = Packetiser(self._waveform) if self._packets else None
         self._rng = np.random.default_rng([self._seed, 0])
         self._drawn = self._sent = 0
@@ -70,13 +70,18 @@ class soi_source(Block):
             self._push(bits, ())
 
     def _push(self, items: Array, tags: Sequence[Any]) -> None:
-        waveform, bits = self._waveform, items & np.uint8(1)
+        if items.max(initial=0) > 1:
+            raise RfsepError(
+                f"the input must be bits, one a byte, but it holds {items.max()}. "
+                "Put packed bytes through Unpack K Bits (blocks.unpack_k_bits_bb(8)) first"
+            )
         self._forward(tags, "bits")
         for tag in tags:
             at = self._packetiser.position(tag.offset) if self._packetiser else tag.offset
-            at = at // waveform.bits_per_period * waveform.period
+            at = self._waveform.sample_count(at, self._frame)
             self._tag("soi", at, tag.key, tag.value, tag.srcid)
-        self._send(self._modulator.push(self._packetiser.push(bits) if self._packetiser else bits))
+        bits = self._packetiser.push(items) if self._packetiser else items
+        self._send(self._modulator.push(bits))
 
     def _finish(self) -> None:
         if self._packetiser:
@@ -87,12 +92,12 @@ class soi_source(Block):
         waveform, frame = self._waveform, self._frame_length
         for samples, bits in pieces:
             count = min(len(samples), self._length - self._sent) if self._length else len(samples)
-            first = waveform.bit_count(self._sent)
-            bits = bits[: waveform.bit_count(count)]
+            first = waveform.bit_count(self._sent, self._frame)
+            bits = bits[: waveform.bit_count(self._sent + count, self._frame) - first]
             for number in range(-(-self._sent // frame), -(-(self._sent + count) // frame)):
                 self._tag("soi", number * frame, "frame", pmt.from_long(number))
                 if not self._packets:
-                    at = waveform.bit_count(number * frame)
+                    at = waveform.bit_count(number * frame, self._frame)
                     self._tag("bits", at, "frame", pmt.from_long(number))
             self._emit("soi", samples[:count])
             self._emit("bits", payload_of(bits, first) if self._packets else bits)

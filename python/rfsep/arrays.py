@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import fft
 
 Samples: TypeAlias = NDArray[np.complex64]
 Floats: TypeAlias = NDArray[np.float32]
@@ -25,12 +26,18 @@ LARGEST_SAMPLE = 1e12  # sums of squares of anything larger overflow float32
 
 @dataclass(frozen=True)
 class Backend:
-    """An array library: `xp` for functions that NumPy and torch spell alike, and the two others."""
+    """An array library: `xp` for functions that NumPy and torch spell alike, and the others."""
 
     xp: ModuleType
+    fft: ModuleType
     constant: Callable[[Array], Tensor]
     pad: Callable[[Tensor, int, int], Tensor]
     """Add zeros before and after the last axis."""
+    take: Callable[[Tensor, Array], Tensor]
+    """These indices of the last axis."""
+    complex: Callable[[Tensor, Tensor], Tensor]
+    detach: Callable[[Tensor], Tensor]
+    """The same values, which training takes as given."""
 
     def frames(self, x: Tensor, step: int, reach: int) -> Tensor:
         """`[batch, n]` to `[batch, n / step, step + 2 * reach]`: each step with its surroundings.
@@ -77,7 +84,21 @@ def _pad(x: Array, before: int, after: int) -> Array:
     return np.concatenate([edge[..., :before], x, edge[..., :after]], -1)
 
 
-NUMPY = Backend(np, lambda values: np.ascontiguousarray(values, np.float32), _pad)
+def _complex(real: Array, imag: Array) -> Samples:
+    out = np.empty(real.shape, np.complex64)
+    out.real, out.imag = real, imag
+    return out
+
+
+NUMPY = Backend(
+    np,
+    fft,
+    lambda values: np.ascontiguousarray(values, np.float32),
+    _pad,
+    lambda values, indices: values.take(indices, -1),
+    _complex,
+    lambda values: values,
+)
 
 
 def padded(rows: Array, multiple: int) -> Array:
@@ -97,6 +118,11 @@ def interleaved(samples: Array) -> Floats:
 
 def as_complex(pairs: Array) -> Samples:
     return np.ascontiguousarray(pairs, np.float32).view(np.complex64)
+
+
+def squared(values: Tensor) -> Tensor:
+    """Each squared magnitude."""
+    return values.real * values.real + values.imag * values.imag
 
 
 def power(samples: Array) -> float:

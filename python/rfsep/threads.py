@@ -3,16 +3,38 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()
 _limits: list[Any] = []
+
+
+Result = TypeVar("Result")
+
+
+class Workers:
+    """A thread pool that still works while Python is exiting, when a flowgraph may be running."""
+
+    def __init__(self, count: int, name: str = "rfsep") -> None:
+        self._pool = ThreadPoolExecutor(count, name)
+
+    def submit(self, job: Callable[..., Result], *arguments: Any) -> Future[Result]:
+        try:
+            return self._pool.submit(job, *arguments)
+        except RuntimeError:  # the pool has been shut down, so the caller does the work
+            return finished(job(*arguments))
+
+
+def finished(result: Result) -> Future[Result]:
+    future: Future[Result] = Future()
+    future.set_result(result)
+    return future
 
 
 def core_count() -> int:
@@ -39,12 +61,15 @@ def serial_blas() -> Iterator[None]:
     try:
         yield
     finally:
-        with _lock, suppress(RuntimeError):  # no thread can start while Python is exiting
+        with _lock:
             if first := _limits.pop():
                 _on_passing_thread(first.restore_original_limits)
 
 
 def _on_passing_thread(call: Callable[[], Any]) -> Any:
     # threadpoolctl ignores all but the first thread to set a limit, for as long as that lives.
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(call).result()
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(call).result()
+    except RuntimeError:  # no thread can start while Python is exiting
+        return call()

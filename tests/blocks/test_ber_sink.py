@@ -117,3 +117,11 @@ def test_prbs_after_a_slip_anywhere_in_a_block(at, lost):
     run_block(sink := rfsep.ber_sink("prbs"), received, outputs=0)
     assert sink.errors() < 600
     assert sink.bits_lost() <= 1024
+
+
+@pytest.mark.parametrize("alignment", ["auto", "fixed"])
+def test_packed_bytes_are_an_error(alignment, rng):
+    sink, sent = rfsep.ber_sink(alignment), rng.integers(256, size=100_000, dtype=np.uint8)
+    with pytest.raises(ValueError, match="Unpack K Bits"):
+        run_block(sink, sent ^ np.uint8(8), sent, outputs=0)
+    assert (sink.bits(), "BER" in sink.summary()) == (0, False)

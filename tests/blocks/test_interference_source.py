@@ -63,3 +63,14 @@ def test_sinr_changes_while_running_by_setter_and_message():
     graph.stop()
     graph.wait()
     assert block.sinr_db() == 10
+
+
+def test_thermal_noise_and_the_setters(tmp_path):
+    tone(0.1, 1000).tofile(path := tmp_path / "tone.cf32")
+    graph, source = gr.top_block(), rfsep.interference_source("gen:fsk", 0, snr_db=20)
+    source.set_source(path)
+    source.set_shift(0.05)
+    graph.connect(source, head := blocks.head(8, 100_000))
+    out = Tap(graph, head)
+    graph.run()
+    assert decibels(power(out.data - tone(0.15, 100_000))) == pytest.approx(-20, abs=0.1)

@@ -138,3 +138,12 @@ def test_a_live_receiver_that_is_swamped_sheds_and_keeps_its_lock():
     graph.run()
     assert receiver.shed_windows() > 0
     assert receiver.locked()
+
+
+@pytest.mark.parametrize("time", [0.0, 7, 2.5])
+def test_a_radios_tags_may_be_plain_numbers(time):
+    samples = transmission("qpsk", 2 * FRAME)[0][3:]
+    tags = [tag(0, "rx_rate", 1_000_000), tag(0, "rx_time", time)]
+    (out,) = run_block(rfsep.receiver("lmmse"), samples, tags=tags)
+    assert out.tags("rx_rate") == [(0, 1e6)]
+    assert sum(out.tags("rx_time")[0][1]) == pytest.approx(time, abs=2e-5)

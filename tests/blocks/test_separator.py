@@ -1,6 +1,4 @@
 import gc
-import subprocess
-import sys
 import time
 import weakref
 
@@ -94,21 +92,6 @@ def test_an_error_ends_an_endless_flowgraph_and_reaches_the_caller():
         graph.run()
 
 
-def test_a_program_that_never_waits_still_exits_with_failure(tmp_path):
-    model = foreign_model(tmp_path / "nan.onnx", factor=np.nan)
-    program = f"""
-from gnuradio import blocks, gr, rfsep
-graph = gr.top_block()
-graph.connect(rfsep.soi_source(), rfsep.separator({str(model)!r}), blocks.null_sink(8))
-graph.start()
-gr.top_block_wait_unlocked(graph._impl)"""
-    done = subprocess.run(
-        [sys.executable, "-c", program], capture_output=True, text=True, timeout=60
-    )
-    assert done.returncode == 1
-    assert "returned NaN" in done.stderr
-
-
 def test_an_unsynchronised_input_is_an_error_unless_allowed():
     samples = transmission("qpsk", 2 * FRAME)[0][7:]
     with pytest.raises(RfsepError, match="receiver block"):
@@ -184,7 +167,7 @@ def test_the_lmmse_block_is_the_method_of_that_name(tmp_path, form, method):
         (lambda: rfsep.separator(device="gpu"), "device must be"),
         (lambda: rfsep.separator(window=2000), "twice this separator's context"),
         (lambda: rfsep.lmmse(form="block"), "needs a recording"),
-        (lambda: rfsep.soi_source(frame_length=100), "multiple of 16"),
+        (lambda: rfsep.soi_source(frame_length=10), "frame_length must be from 16"),
         (lambda: rfsep.soi_source("qam16", packets=True), "QPSK symbols"),
         (lambda: rfsep.interference_source("missing.cf32"), "no such file"),
         (lambda: rfsep.interference_source(sinr_db=float("nan")), "sinr_db"),

@@ -56,3 +56,8 @@ def test_prbs_follows_its_polynomial():
     bits = run_block(rfsep.soi_source("ofdm", data="prbs", length=8 * FRAME), outputs=2)[1].data
     np.testing.assert_array_equal(bits[15:], bits[1:-14] ^ bits[:-15])
     assert bits[:32767].sum() == 16384
+
+
+def test_packed_bytes_are_an_error():
+    with pytest.raises(ValueError, match="Unpack K Bits"):
+        run_block(rfsep.soi_source(data="input"), np.arange(200, dtype=np.uint8))

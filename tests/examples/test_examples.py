@@ -188,7 +188,7 @@ print(max(map(abs, tb.radio.data())))"""
 @pytest.mark.parametrize(
     ("block", "key", "value"),
     [
-        ("method_general", "window", "1000"),
+        ("method_general", "window", "0"),
         ("interference", "shift", "2"),
         ("ber_unet", "interval", "0"),
     ],
@@ -212,3 +212,37 @@ def test_a_path_with_quotes_and_accents_stays_text(tmp_path):
         == 0
     )
     assert "general BER" in python(tmp_path, "compare.py", "--frames=1")
+
+
+def on_the_slider(folder, block_id, **parameters):
+    """The demo, compiled with these parameters of each such block; sinr_db is a slider there."""
+
+    def change(blocks):
+        for block in blocks.values():
+            if block["id"] == block_id:
+                block.setdefault("parameters", {}).update(parameters)
+
+    return variant(folder, "demo", change)
+
+
+def test_a_slider_is_followed_or_refused(tmp_path):
+    on_the_slider(
+        tmp_path, "rfsep_interference_source", shift="sinr_db / 99", variant="int(-sinr_db)"
+    )
+    setter = (tmp_path / "demo.py").read_text().split("def set_sinr_db")[1]
+    assert ".set_shift(" in setter
+    assert ".set_source(" in setter
+    done = on_the_slider(tmp_path, "rfsep_separator", window="10240 - 16 * int(sinr_db)")
+    assert done.returncode != 0
+    assert "Window cannot change while running" in done.stdout + done.stderr
+
+
+def test_a_method_variable_may_ask_for_the_model_file(tmp_path):
+    def change(blocks):
+        blocks["method_general"]["parameters"] |= {"method": "'fi' + 'le'", "model": "missing.onnx"}
+
+    variant(tmp_path, "compare", change)
+    done = subprocess.run(
+        [sys.executable, "compare.py"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert "'missing.onnx' is neither" in done.stderr

@@ -9,11 +9,11 @@ import torch
 
 from rfsep.arrays import NUMPY, interleaved
 from rfsep.errors import RfsepError
+from rfsep.networks.export import export_model
 from rfsep.networks.model import build_model, load_model
 from rfsep.networks.torch_separator import TorchSeparator
 from rfsep.separators import open_separator, separate
 from rfsep.separators.linear import LinearStage
-from rfsep.training.export import export_model
 from rfsep.waveforms import WAVEFORMS
 from signals import mse_db, noise, transmission
 
@@ -67,6 +67,10 @@ def test_an_untrained_folded_network_is_the_linear_stage(soi):
 def test_the_challenges_weights_export_without_running_their_pickle(
     rfsep_command, tmp_path, monkeypatch
 ):
+    class Node:
+        def __init__(self, value):
+            self._val = value
+
     class DictConfig:
         def __init__(self):
             self.metadata = {
@@ -74,20 +78,27 @@ def test_the_challenges_weights_export_without_running_their_pickle(
                 "types": (dict, list, int),
                 "cache": collections.defaultdict(dict),
             }
-            self.content = {"parent": self}
+            self.content = {"parent": self, "dilation_cycle_length": Node(2)}
 
     class Trap:
         def __reduce__(self):
             return open, (str(tmp_path / "sprung"), "w")
 
     DictConfig.__module__, DictConfig.__qualname__ = "omegaconf_like", "DictConfig"
-    model = shaken("wavenet")
+    Node.__module__, Node.__qualname__ = "omegaconf_like", "Node"
+    model = build_model("wavenet", {"channels": 4, "layers": 5, "dilation_cycle": 2}, QPSK)
+    torch.nn.init.normal_(model.network.output_projection.weight)
     with monkeypatch.context() as patch:
-        patch.setitem(sys.modules, "omegaconf_like", types.SimpleNamespace(DictConfig=DictConfig))
+        patch.setitem(
+            sys.modules, "omegaconf_like", types.SimpleNamespace(DictConfig=DictConfig, Node=Node)
+        )
         torch.save(
             {"model": model.network.state_dict(), "cfg": DictConfig(), "scaler": Trap()},
             "weights.pt",
         )
+    assert "cycle of 2" in rfsep_command(
+        "export", "weights.pt", "m.onnx", "--dilation-cycle=10", fails=True
+    )
     rfsep_command("export", "weights.pt", "m.onnx")
     assert not (tmp_path / "sprung").exists()
     expected = separate(TorchSeparator(model, QPSK, "cpu"), noise(999))[0]
@@ -106,3 +117,25 @@ def test_damaged_checkpoints_and_absurd_sizes(rfsep_command, tmp_path):
     ):
         with pytest.raises(RfsepError, match=next(iter(options))):
             build_model(architecture, options, QPSK)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+def test_models_of_other_kinds_are_named(rfsep_command, tmp_path):
+    torch.save(torch.nn.Linear(2, 2).state_dict(), "linear.pth")
+    torch.save(shaken("wavenet").network.state_dict(), "wavenet.pt")
+    torch.jit.save(torch.jit.trace(torch.nn.Linear(2, 2), torch.ones(2)), "script.pt")
+    (tmp_path / "ckpt.index").write_bytes(bytes(40) + bytes.fromhex("57fb808b247547db"))
+    kinds = {
+        "linear.pth": "state_dict",
+        "wavenet.pt": "--dilation-cycle",
+        "script.pt": "TorchScript",
+    }
+    for name, kind in (
+        kinds | dict.fromkeys(["ckpt", "ckpt.index"], "TensorFlow checkpoint")
+    ).items():
+        assert kind in rfsep_command("export", name, "m.onnx", fails=True)
+        with pytest.raises(RfsepError, match=kind):
+            open_separator(name)
+    assert "wavenet for qpsk" in rfsep_command(
+        "export", "wavenet.pt", "m.onnx", "--dilation-cycle=10"
+    )

@@ -10,6 +10,7 @@ from rfsep.separators import open_separator, separate
 from rfsep.separators.covariance import autocorrelation
 from rfsep.separators.lmmse import BLOCK, BlockLmmse, RecordingLmmse
 from rfsep.waveforms import FRAME, WAVEFORMS
+from rfsep.waveforms.matrices import Pulses
 from signals import ber, mse_db, noise, separator_for, transmission
 
 COUNT = 4 * FRAME
@@ -36,7 +37,7 @@ def test_a_narrow_interferer_is_notched_with_no_sinr_given(soi):
 def test_the_block_form_is_the_papers_formula():
     waveform, known = WAVEFORMS["qpsk"], recording(band(0.02, 0.01, 2))
     mixture = transmission("qpsk", BLOCK)[0] + 10 * band(0.02, 0.01, 1)[:BLOCK]
-    pulses = waveform.matrix(waveform.pulses, range(-9, 170), range(BLOCK))
+    pulses = Pulses(waveform).matrix(Pulses(waveform).pulses, range(-9, 170), range(BLOCK))
     soi, interference = pulses.T @ pulses.conj(), linalg.toeplitz(autocorrelation(known, BLOCK))
     expected = soi @ np.linalg.solve(soi + 100 * interference, mixture)
     separator = BlockLmmse(waveform, known)

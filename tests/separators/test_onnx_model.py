@@ -54,7 +54,7 @@ def test_corrupt_missing_and_mismatched_models(tmp_path):
         {"granule": 0},
         {"alignment": 1.5},
         {"training": 3},
-        {"format_version": 2},
+        {"format_version": 3},
     ],
 )
 def test_absurd_metadata_is_refused(tmp_path, change):

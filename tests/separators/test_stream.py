@@ -94,7 +94,7 @@ def test_switching_to_a_separator_with_more_context_loses_nothing():
 
 
 @pytest.mark.parametrize(
-    "options", [{"window": 160}, {"window": 1000}, {"window": 10**12}, {"batch": 10**6}]
+    "options", [{"window": 160}, {"window": 175}, {"window": 10**12}, {"batch": 10**6}]
 )
 def test_impossible_layouts_are_refused(options):
     with pytest.raises(RfsepError, match=next(iter(options))):

@@ -28,7 +28,7 @@ def test_bits_survive_at_any_length(name, periods):
 def noisy_symbols(name, esn0_db):
     waveform = WAVEFORMS[name]
     samples, bits = transmission(name, 100_000 // waveform.carriers * waveform.period)
-    gain_db = -10 * np.log10(np.sum(abs(waveform.filters[0]) ** 2))
+    gain_db = -10 * np.log10(waveform.noise_gain)
     return waveform.matched_filter(samples + noise(len(samples), gain_db - esn0_db)), bits
 
 
@@ -53,7 +53,7 @@ def test_llrs_predict_their_own_errors(name):
 
 def test_errors_name_the_cause():
     with pytest.raises(RfsepError, match="one of qpsk, ofdm"):
-        get_waveform("bpsk")
+        get_waveform("fsk")
     with pytest.raises(RfsepError, match="groups of 112"):
         WAVEFORMS["ofdm"].modulate(np.zeros(100))
 

@@ -40,6 +40,9 @@ class Sweep:
         self._shift = (s.shift - centre + 0.5) % 1 - 0.5
         self._separators = {m: open_separator(m, self._soi, device, **reading) for m in s.methods}
 
+        self.files = [file for one in recordings for file in one.files]
+        self.files += [file for one in self._separators.values() for file in one.files]
+
         tested = {digest for recording in recordings for digest in recording.fingerprints()}
         inputs = hashlib.sha256(repr((sorted(tested), [len(one) for one in recordings])).encode())
         for separator in self._separators.values():

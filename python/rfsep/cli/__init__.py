@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import logging
+import os
 import shlex
 import signal
 import sys
@@ -63,6 +64,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return int(arguments.run(arguments) or 0)
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:  # the next program has had enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
     except RfsepError as error:
         message = str(error)
     except OSError as error:

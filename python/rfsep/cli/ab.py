@@ -10,9 +10,9 @@ from dataclasses import fields
 from pathlib import Path
 
 from rfsep.cli import options
-from rfsep.errors import RfsepError
 from rfsep.evaluation import tables
-from rfsep.evaluation.results import Results, Settings
+from rfsep.evaluation.folder import Folder
+from rfsep.evaluation.results import Settings
 from rfsep.evaluation.summary import Summary, summarise
 
 log = logging.getLogger(__name__)
@@ -40,24 +40,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 def compare(settings: Settings, out: Path, device: str, command: str, overwrite: bool) -> Summary:
     from gnuradio.rfsep.flowgraphs.sweep import Sweep
 
-    sweep, stored = Sweep(settings, device, command), out / "results.json"
+    sweep = Sweep(settings, device, command)
     results = sweep.results
     for warning in results.warnings:
         log.warning("Warning: %s", warning)
-    if stored.exists() and not overwrite:
-        earlier = Results.load(stored)
-        if not results.can_resume(earlier):
-            raise RfsepError(
-                f"{stored} is from other options, models or recordings; "
-                "choose another --out, or give --overwrite"
-            )
-        results.points = earlier.points
-        log.info("%d of the SINRs are already in %s", len(results.sinrs_db), stored)
-    out.mkdir(parents=True, exist_ok=True)
-    for stale in ("report.html", "results.csv"):
-        (out / stale).unlink(missing_ok=True)
+    folder = Folder(out, sweep.files)
+    if not overwrite:
+        folder.resume(results)
+    if results.points:
+        log.info("%d of the SINRs are already in %s", len(results.sinrs_db), out)
     try:
-        sweep.run(lambda: results.save(stored))
+        sweep.run(lambda: folder.save_progress(results))
     except KeyboardInterrupt:
         log.info("Stopped after %d SINRs. The same command resumes.", len(results.sinrs_db))
         raise
@@ -66,7 +59,7 @@ def compare(settings: Settings, out: Path, device: str, command: str, overwrite:
 
     summary = summarise(results)
     shown = min(results.sinrs_db, key=lambda sinr_db: abs(sinr_db - SNAPSHOT_SINR_DB))
-    write_report(out, results, summary, sweep.snapshot(shown))
+    write_report(folder, results, summary, sweep.snapshot(shown))
     return summary
 
 

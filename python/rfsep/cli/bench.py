@@ -18,7 +18,7 @@ from rfsep.cli import options
 from rfsep.errors import check_range
 from rfsep.evaluation import timing
 from rfsep.evaluation.tables import rate_cell, table
-from rfsep.files import check_output, write_text
+from rfsep.files import check_outputs, write_text
 from rfsep.receiver import Receiver
 from rfsep.separators import Separator, Stream, open_separator, separate
 from rfsep.separators.catalogue import NAMES
@@ -152,10 +152,12 @@ def _advice(row: Row, wanted: float | None) -> str:
 
 def run(arguments: Namespace) -> None:
     check_range("seconds", arguments.seconds, 0.01, 600)
-    check_output(arguments.out)
+    waveforms = [get_waveform(soi) for soi in arguments.soi or ("qpsk", "ofdm")]
+    named = [open_separator(method, waveforms[0], "cpu") for method in arguments.method or ()]
+    check_outputs([arguments.out], [file for separator in named for file in separator.files])
     rows = [
         _time(method, waveform, arguments.device, arguments.seconds)
-        for waveform in [get_waveform(soi) for soi in arguments.soi or ("qpsk", "ofdm")]
+        for waveform in waveforms
         for method in arguments.method or METHODS
     ]
     baseline = peak = None

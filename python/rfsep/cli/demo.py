@@ -9,7 +9,7 @@ from rfsep.evaluation import plots, tables
 from rfsep.evaluation.results import Results, Settings
 from rfsep.evaluation.snapshot import Snapshot
 from rfsep.evaluation.summary import summarise
-from rfsep.files import atomic_write, check_output
+from rfsep.files import atomic_write, check_outputs
 from rfsep.separators import open_separator
 from rfsep.waveforms import FRAME, get_waveform
 
@@ -30,10 +30,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from gnuradio.rfsep.flowgraphs.comparison import Comparison, first_frame, run_to_end
 
-    check_output(arguments.out)
     waveform, sinr_db = get_waveform(arguments.soi), arguments.sinr
     settings = Settings(waveform.name, [arguments.interference], METHODS, [sinr_db], FRAMES)
     interference = open_source(arguments.interference, **reading_options(arguments))
+    check_outputs([arguments.out], interference.files)
     separators = {name: open_separator(name, waveform, arguments.device) for name in METHODS}
     scene = waveform, interference, separators, sinr_db
     graph = Comparison(*scene, FRAMES, seed=0, frames=False)

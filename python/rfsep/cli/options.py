@@ -4,7 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 from contextlib import suppress
 
 METHODS = (
-    "none, lmmse, lmmse:REC, lmmse-block:REC, general, fast, unet, wavenet, "
+    "auto, none, lmmse, lmmse:REC, lmmse-block:REC, general, fast, unet, wavenet, "
     "a model's path, torch:MODEL, or FILE.py:CLASS"
 )
 
@@ -19,7 +19,7 @@ def add_soi(parser: ArgumentParser, recordings: bool = True) -> None:
 
 
 def add_method(parser: ArgumentParser) -> None:
-    parser.add_argument("--method", default="general", help=f"{METHODS} (default: general)")
+    parser.add_argument("--method", default="auto", help=f"{METHODS} (default: auto)")
 
 
 def add_methods(parser: ArgumentParser, default: str) -> None:
@@ -49,7 +49,10 @@ def add_reading(parser: ArgumentParser) -> None:
         help="sample type of raw files whose name does not say: cf32, cf64, cs16, cu16, cs8, cu8",
     )
     parser.add_argument(
-        "--rate", type=_hertz, metavar="HZ", help="sample rate of files that state none"
+        "--rate",
+        type=_hertz,
+        metavar="HZ",
+        help="sample rate of IN, and of other files that state none",
     )
     parser.add_argument(
         "--resample",

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("input", type=Path, metavar="IN", help="SigMF, raw IQ, WAV or .npy")
+    files.add_input(parser)
     options.add_soi(parser, recordings=False)
     add(
         "--out", type=Path, metavar="FILE", help="write the cleaned SOI: .sigmf-data, .cf32 or .npy"
@@ -40,39 +40,40 @@ def _announce(reception: Reception, sample_rate: float | None) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    recording, separator = files.open_inputs(arguments, arguments.payloads)
-    if recording.is_stack:
-        raise RfsepError(f"{recording.name} is a stack of frames, not a stream; use rfsep separate")
+    capture, separator = files.open_inputs(arguments)
+    if capture.frame_length:
+        raise RfsepError(f"{capture.name} is a stack of frames, not a stream; use rfsep separate")
     receiver = Receiver(
         separator, arguments.window, packets=arguments.packets or bool(arguments.payloads)
     )
     samples = bits = packets = intact = 0
     with (
-        files.open_outputs(arguments, recording) as write,
+        files.open_outputs(arguments, capture, aligned=False) as write,
         atomic_write(arguments.payloads) if arguments.payloads else nullcontext() as payloads,
     ):
-        for reception in receiver.run(files.read_with_progress(recording)):
+        for reception in receiver.run(capture.chunks()):
             if reception.acquired:
-                _announce(reception, recording.sample_rate)
+                _announce(reception, capture.sample_rate)
             write(reception.estimate, reception.llr)
             good = [packet.payload for packet in reception.packets if packet.number is not None]
             if payloads:
                 payloads.writelines(good)
+                payloads.flush()
             samples, bits = samples + len(reception.estimate), bits + len(reception.llr)
             packets, intact = packets + len(reception.packets), intact + len(good)
         if not samples:
             raise RfsepError(
-                f"unlocked: no {arguments.soi} signal was found in {recording.name}; check --soi, "
+                f"unlocked: no {arguments.soi} signal was found in {capture.name}; check --soi, "
                 "and give --resample if the capture's rate is not the waveform's"
             )
         if not packets and (arguments.packets or arguments.payloads):
             raise RfsepError(
-                f"the signal in {recording.name} carries no packets; for its bare bits, "
+                f"the signal in {capture.name} carries no packets; for its bare bits, "
                 "leave out --packets and --payloads"
             )
     files.report_bad_samples(receiver.load)
-    print(f"In lock for {samples / len(recording):.1%} of the capture: {bits:,} bits")
+    files.say(arguments, f"In lock for {samples / capture.count:.1%} of the capture: {bits:,} bits")
     if packets:
-        print(f"{intact:,} of {packets:,} packets passed their CRC")
-    for path in filter(None, (arguments.out, arguments.bits, arguments.llr, arguments.payloads)):
-        print(f"Wrote {path}")
+        files.say(arguments, f"{intact:,} of {packets:,} packets passed their CRC")
+    for path in files.outputs_of(arguments):
+        files.say(arguments, f"Wrote {path}")

@@ -18,8 +18,10 @@ log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("input", type=Path, metavar="IN", help="SigMF, raw IQ, WAV, .npy or HDF5")
-    parser.add_argument("out", type=Path, metavar="OUT", help=".sigmf-data, .cf32, .cf64 or .npy")
+    files.add_input(parser)
+    parser.add_argument(
+        "out", type=Path, metavar="OUT", help=".sigmf-data, .cf32, .cf64, .npy or -"
+    )
     options.add_soi(parser)
     files.add_arguments(parser)
     parser.add_argument(
@@ -28,17 +30,19 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    recording, separator = files.open_inputs(arguments)
-    waveform, width = separator.waveform, recording.parts[0].length if recording.is_stack else None
-    if waveform and (width or len(recording)) < waveform.period:
-        raise RfsepError(f"{recording.name} is too short: a symbol takes {waveform.period} samples")
+    capture, separator = files.open_inputs(arguments)
+    waveform, frame = separator.waveform, capture.frame_length
+    if waveform and capture.recording and (frame or len(capture.recording)) < waveform.duration:
+        raise RfsepError(
+            f"{capture.name} is too short: a symbol takes {waveform.duration:g} samples"
+        )
     want_llr = bool(arguments.bits or arguments.llr)
-    stream = Stream(separator, width or arguments.window, frames=recording.is_stack, llr=want_llr)
+    stream = Stream(separator, frame or arguments.window, frames=bool(frame), llr=want_llr)
     guard = SyncGuard(separator)
-    widths = width, waveform.bit_count(width) if width and waveform else None
+    frame_bits = waveform.bit_count(frame) if frame and waveform else None
     began = time.perf_counter()
-    with files.open_outputs(arguments, recording, widths) as write:
-        for chunk in stream.run(files.read_with_progress(recording)):
+    with files.open_outputs(arguments, capture, True, frame_bits) as write:
+        for chunk in stream.run(capture.chunks()):
             if not arguments.no_check_sync:
                 guard.check(chunk)
             write(chunk.estimate, chunk.llr)
@@ -48,6 +52,5 @@ def run(arguments: Namespace) -> None:
             "Warning: no %s signal could be found. It may be too weak, or --soi may be wrong",
             arguments.soi,
         )
-    print(
-        f"Wrote {arguments.out}: {len(recording):,} samples in {time.perf_counter() - began:.1f} s"
-    )
+    seconds = time.perf_counter() - began
+    files.say(arguments, f"Wrote {arguments.out}: {capture.count:,} samples in {seconds:.1f} s")

@@ -5,6 +5,7 @@ Ctrl-C or a kill loses at most 20 seconds: the same command resumes. Start it wi
 """
 
 import logging
+import os
 import shlex
 from argparse import ArgumentParser, Namespace
 from dataclasses import fields
@@ -76,6 +77,8 @@ def run(arguments: Namespace) -> None:
     arguments.architecture, arguments.options = _architecture(arguments.arch)
     recipe = Recipe(**{field.name: getattr(arguments, field.name) for field in fields(Recipe)})
 
+    # Threads that spin while they wait take ten times as long on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     log.info("Loading PyTorch and the recordings")
     from rfsep.training.train import train
 

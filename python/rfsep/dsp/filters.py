@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import fft, ndimage
 
-from rfsep.arrays import Array
+from rfsep.arrays import Array, padded, squared
 
 
 def filtered(x: Array, response: Callable[[Array], Array]) -> Array:
@@ -22,3 +22,12 @@ def smoothed(x: Array, bandwidth: float) -> Array:
 
 def moving_average(values: Array, size: int, axis: int = -1, mode: str = "nearest") -> Array:
     return np.asarray(ndimage.uniform_filter1d(values, size, axis, mode=mode))
+
+
+def spectral_density(samples: Array, bins: int, most_frames: int = 1 << 30) -> tuple[Array, Array]:
+    """Rising frequencies, and the power spectral density at them: white noise gives its power."""
+    frames = padded(samples, bins).reshape(-1, bins)
+    window = np.hanning(bins).astype(np.float32)
+    spectra = fft.fft(frames[:: -(-len(frames) // most_frames)] * window)
+    density = squared(spectra).mean(0, dtype=float) / np.sum(window**2)
+    return fft.fftshift(fft.fftfreq(bins)), fft.fftshift(density) + 1e-30

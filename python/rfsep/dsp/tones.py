@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rfsep.arrays import Array, Samples
+from rfsep.arrays import NUMPY, Array, Samples
 
 
 def tone(frequency: float, count: int, start_cycles: float = 0.0) -> Samples:
@@ -15,9 +15,7 @@ def tone(frequency: float, count: int, start_cycles: float = 0.0) -> Samples:
 def phasor(cycles: Array) -> Samples:
     """exp(2j pi cycles). Whole cycles are dropped first, so float32 is precise enough."""
     angle = (2 * np.pi * (cycles - np.rint(cycles))).astype(np.float32)
-    out = np.empty(cycles.shape, np.complex64)
-    out.real, out.imag = np.cos(angle), np.sin(angle)
-    return out
+    return np.asarray(NUMPY.complex(np.cos(angle), np.sin(angle)))
 
 
 def frequency_modulate(frequency: Array) -> Samples:

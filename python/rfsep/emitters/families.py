@@ -32,6 +32,8 @@ FAMILIES: dict[str, tuple[Emitter, float]] = {
     "spurs": (noise.spurs, 3),
     "coloured": (noise.coloured, 6),
 }
+ANGLE_MODULATED = ("fsk", "fsk", "gmsk", "fm", "fm", "video", "video")
+SCENES = ("any", "mostly_fm")
 MARGIN = 512  # samples dropped at each end, where circular filters wrap
 
 
@@ -39,7 +41,10 @@ def generate(family: str, radio: Generator, data: Generator, count: int) -> Samp
     """`count` samples, of about unit power in the long run.
 
     `family` is a key of `FAMILIES`, `any` for one to three of them at once, or `white`.
+    `mostly_fm` is `any`, but more often with a constant envelope.
     """
+    if family == "mostly_fm":
+        family = str(radio.choice(ANGLE_MODULATED)) if radio.random() < 0.6 else "any"
     if family == "white":
         return white_noise(data, count)
     chosen = [family]

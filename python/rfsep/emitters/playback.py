@@ -30,12 +30,12 @@ class Playback:
         shift: float = 0,
         centre: bool = False,
     ) -> None:
-        check_range("shift", shift, -0.5, 0.5)
         check_range("seed", seed, 0, 1 << 63)
         recording.require(frame)
         self._recording, self._frame, self._seed = recording, frame, seed
         self._gain = recording.unit_gain
-        self._shift = shift - (spectral_centre(recording) if centre else 0)
+        self._centre = spectral_centre(recording) if centre else 0
+        self.set_shift(shift)
         # A short loop is read once, and repeated up to a block.
         self._loop: Samples | None = None
         if not frame and len(recording) <= 8 * LOOP_BLOCK:
@@ -43,9 +43,13 @@ class Playback:
             self._loop = np.tile(scrubbed(recording.read())[0] * self._gain, repeats)
         self.rewind()
 
+    def set_shift(self, shift: float) -> None:
+        check_range("shift", shift, -0.5, 0.5)
+        self._shift = shift - self._centre
+
     def rewind(self) -> None:
         self._rng = np.random.default_rng([self._seed, 2])
-        self._position = 0
+        self._position, self._cycles = 0, 0.0
 
     def next_block(self) -> Samples:
         """The next frame, or the next stretch of the loop. Do not write to it."""
@@ -56,7 +60,8 @@ class Playback:
         else:
             stored = self._recording.read(self._position % len(self._recording), LOOP_BLOCK)
             block = scrubbed(stored)[0] * self._gain
-        if self._shift:
-            block = block * tone(self._shift, len(block), self._shift * self._position % 1)
+        if shift := self._shift:
+            block = block * tone(shift, len(block), self._cycles)
+            self._cycles = (self._cycles + shift * len(block)) % 1
         self._position += len(block)
         return block

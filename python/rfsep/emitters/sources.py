@@ -14,7 +14,7 @@ from rfsep.errors import RfsepError, check_choice
 from rfsep.recordings import Part, Recording, open_recording
 
 GENERATED_SAMPLES = 1 << 20
-SCENES = 16  # in a recording of `gen:any`
+SCENE_COUNT = 16  # in a recording of `gen:any`
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,13 @@ class Generated:
     def parse(source: object) -> "Generated | None":
         if not (isinstance(source, str) and source.startswith("gen:")):
             return None
-        from rfsep.emitters.families import FAMILIES  # SciPy is slow to import
+        from rfsep.emitters.families import FAMILIES, SCENES  # SciPy is slow to import
 
         match = re.fullmatch(r"gen:(\w+)(?::(\d{1,9}))?", source)
         if not match:
             raise RfsepError(f"{source!r} is not of the form gen:FAMILY or gen:FAMILY:NUMBER")
-        check_choice("the emitter family", match[1], [*FAMILIES, "any", "white"])
-        return Generated(match[1], None if source == "gen:any" else int(match[2] or 0))
+        check_choice("the emitter family", match[1], [*FAMILIES, *SCENES, "white"])
+        return Generated(match[1], None if source[4:] in SCENES else int(match[2] or 0))
 
     def __call__(self, data: Generator, count: int) -> Samples:
         from rfsep.emitters.families import generate
@@ -61,7 +61,7 @@ def open_source(
     name = source if isinstance(source, str | Path) or len(source) != 1 else source[0]
     if emitter := Generated.parse(name):
         data = np.random.default_rng([seed, 1])
-        count = SCENES if emitter.variant is None else 1
+        count = SCENE_COUNT if emitter.variant is None else 1
         parts = [Part.of(emitter(data, GENERATED_SAMPLES // count)) for _ in range(count)]
         return Recording(str(name), parts)
     return open_recording(source, format, sample_rate, resample_to)

@@ -11,15 +11,14 @@ from typing import Any
 import jinja2
 
 from rfsep.evaluation import plots, tables
+from rfsep.evaluation.folder import Folder
 from rfsep.evaluation.results import Results
 from rfsep.evaluation.snapshot import Snapshot
 from rfsep.evaluation.summary import Point, Summary
 from rfsep.files import write_text
 
 
-def write_report(folder: Path, results: Results, summary: Summary, snapshot: Snapshot) -> None:
-    results.save(folder / "results.json", asdict(summary))
-    write_text(folder / "results.csv", _csv(summary))
+def write_report(folder: Folder, results: Results, summary: Summary, snapshot: Snapshot) -> None:
     settings = results.settings
     template = jinja2.Template(Path(__file__).with_name("report.html").read_text(), autoescape=True)
     page = template.render(
@@ -34,7 +33,10 @@ def write_report(folder: Path, results: Results, summary: Summary, snapshot: Sna
         snapshot=_embedded(plots.before_and_after, snapshot),
         snapshot_sinr=snapshot.sinr_db,
     )
-    write_text(folder / "report.html", page)
+    results.save(folder.results, asdict(summary))
+    write_text(folder.table, _csv(summary))
+    write_text(folder.report, page)
+    folder.unfinished.unlink(missing_ok=True)
 
 
 def _name(source: str) -> str:

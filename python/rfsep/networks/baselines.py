@@ -9,17 +9,17 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from rfsep.evaluation.timing import calls_per_second
+from rfsep.networks.export import export_model
 from rfsep.networks.model import Model, build_model
 from rfsep.separators.runtime import open_session
 from rfsep.threads import core_count
-from rfsep.training.export import export_model
 from rfsep.waveforms import FRAME, WAVEFORMS
 
 
 def flops_per_sample(model: Model) -> float:
     """Of its matrix products and convolutions."""
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
-        model.network.eval()(torch.ones(1, 5120, 2))
+        model.network.eval()(*model.inputs(torch.ones(1, 5120, 2), WAVEFORMS["qpsk"], 0))
     return float(counter.get_total_flops()) / 5120
 
 

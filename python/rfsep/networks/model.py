@@ -13,13 +13,20 @@ from rfsep.errors import RfsepError, check_choice
 from rfsep.networks.checkpoints import load_checkpoint, wavenet_options
 from rfsep.networks.folded import FoldedNetwork
 from rfsep.networks.unet import UNet
+from rfsep.networks.unrolled import UnrolledNetwork
 from rfsep.networks.wavenet import WaveNet
 from rfsep.separators.model_info import ModelInfo, soi_name
+from rfsep.separators.model_kinds import is_torch_file
 from rfsep.separators.onnx_model import read_info
 from rfsep.separators.runtime import one_line
-from rfsep.waveforms import WAVEFORMS, Waveform
+from rfsep.waveforms import Waveform
 
-ARCHITECTURES: dict[str, Any] = {"folded": FoldedNetwork, "wavenet": WaveNet, "unet": UNet}
+ARCHITECTURES: dict[str, Any] = {
+    "unrolled": UnrolledNetwork,
+    "folded": FoldedNetwork,
+    "wavenet": WaveNet,
+    "unet": UNet,
+}
 
 
 @dataclass
@@ -27,6 +34,12 @@ class Model:
     network: nn.Module
     """`[batch, N, 2]` to a tuple: the estimate in that shape and, from ours, the LLRs."""
     info: ModelInfo
+
+    def inputs(
+        self, mixture: torch.Tensor, waveform: Waveform | None, start: int
+    ) -> tuple[Any, ...]:
+        """The network's arguments, for a mixture that begins at that sample of the SOI."""
+        return (mixture, waveform, start) if self.info.architecture == "unrolled" else (mixture,)
 
 
 def build_model(architecture: str, options: dict[str, Any], waveform: Waveform | None) -> Model:
@@ -51,12 +64,14 @@ def build_model(architecture: str, options: dict[str, Any], waveform: Waveform |
     return Model(network, info)
 
 
-def load_model(path: Path, waveform: Waveform | None = None, dilation_cycle: int = 10) -> Model:
+def load_model(
+    path: Path, waveform: Waveform | None = None, dilation_cycle: int | None = None
+) -> Model:
     """From our ONNX file, our checkpoint, or the challenge's WaveNet `weights.pt`.
 
-    Only the last needs `waveform` and `dilation_cycle`, since it records neither.
+    Only the last needs `waveform`, and `dilation_cycle` if it has lost its `cfg`.
     """
-    if path.suffix not in (".checkpoint", ".pt", ".pth"):
+    if not is_torch_file(path):
         info = read_info(path)
         if info is None:
             raise RfsepError(f"{path} was not written by rfsep, so its network cannot be rebuilt")
@@ -65,11 +80,9 @@ def load_model(path: Path, waveform: Waveform | None = None, dilation_cycle: int
         info, weights = ModelInfo.from_json(saved["info"], path), saved["model"]
     else:
         weights = {name.removeprefix("module."): one for name, one in saved["model"].items()}
-        options = wavenet_options(weights, path) | {"dilation_cycle": dilation_cycle}
+        options = wavenet_options(saved | {"model": weights}, path, dilation_cycle)
         info = build_model("wavenet", options, waveform).info
-    network = build_model(
-        info.architecture, info.options, WAVEFORMS.get(info.soi, waveform)
-    ).network
+    network = build_model(info.architecture, info.options, info.waveform or waveform).network
     # ONNX drops what inference does not use, such as a batch norm's step count.
     state = {name: one for name, one in network.state_dict().items() if not one.is_floating_point()}
     try:

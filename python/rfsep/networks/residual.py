@@ -47,6 +47,15 @@ class Residual:
     def radial(self) -> Tensor:
         return self._combined(self._radial_gain, self._radial_gain)
 
+    def image(self, cell: int) -> Tensor:
+        """The squared phasor's mean in each `cell` samples, `[batch, fold / cell, 2, steps]`.
+
+        It says in which direction of the complex plane the radial view looks.
+        """
+        real, imag = (self._pairs / self._magnitude).split(1, 2)
+        squares = torch.cat([real * real - imag * imag, 2 * real * imag], 2)
+        return squares.unflatten(1, (-1, cell)).mean(2)
+
     def mixed(self, plain: Tensor, radial: Tensor) -> Tensor:
         """The sum of the views with these weights, which are images of one feature."""
         radial = radial * self._radial_gain

@@ -8,7 +8,7 @@ import torch
 from rfsep.arrays import Samples, as_complex, interleaved
 from rfsep.errors import RfsepError
 from rfsep.networks.model import Model, load_model
-from rfsep.separators.base import Separation, Separator
+from rfsep.separators.base import Place, Separation, Separator
 from rfsep.separators.runtime import parse_device
 from rfsep.separators.stream import GPU_BATCH
 from rfsep.waveforms import Waveform
@@ -43,7 +43,8 @@ class TorchSeparator(Separator):
         info = model.info
         self.context, self.alignment, self.granule = info.context, info.alignment, info.granule
         self.trained_on, self.extrapolates = info.trained_on, info.extrapolates
-        self._network = model.network.to(self._device).eval()
+        self._model, self.one_by_one = model, info.architecture == "unrolled"
+        model.network.to(self._device).eval()
         # On a CPU, PyTorch brings its own threads. On a GPU, two callers overlap their copies.
         self.thread_safe = self._device.type == "cuda"
         self.batch = GPU_BATCH if self.thread_safe else 1
@@ -53,11 +54,15 @@ class TorchSeparator(Separator):
             self.separate(torch.ones(batch, length, dtype=torch.cfloat).numpy())
 
     def separate(self, windows: Samples) -> Separation:
+        return self.separate_at(windows, Place())
+
+    def separate_at(self, windows: Samples, place: Place) -> Separation:
         on_gpu = self._device.type == "cuda"
         mixture = torch.empty(*windows.shape, 2, pin_memory=on_gpu)
         mixture.numpy().reshape(len(windows), -1)[:] = interleaved(windows)
         with torch.no_grad():
-            outputs = self._network(mixture.to(self._device, non_blocking=True))
+            mixture = mixture.to(self._device, non_blocking=True)
+            outputs = self._model.network(*self._model.inputs(mixture, self.waveform, place.start))
             estimate, *llr = (one.contiguous().to("cpu", non_blocking=True) for one in outputs)
         if on_gpu:
             torch.cuda.current_stream(self._device).record_event().synchronize()

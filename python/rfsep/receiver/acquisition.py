@@ -15,6 +15,7 @@ from rfsep.dsp.filters import moving_average
 from rfsep.dsp.tones import tone
 from rfsep.receiver.exposure import exposures
 from rfsep.waveforms import Waveform
+from rfsep.waveforms.matrices import Pulses
 
 SPAN = 40_960
 MAX_CFO = 0.006  # cycles a sample
@@ -73,7 +74,8 @@ def _is_steady(terms: Array) -> bool:
 def _single_carrier(exposed: Samples, waveform: Waveform) -> Iterator[Guess]:
     sps, count = waveform.period, len(exposed) // waveform.period
     taps = np.roll(
-        np.pad(waveform.filters[0], (0, len(exposed) - waveform.filters.shape[1])), -waveform.lead
+        np.pad(Pulses(waveform).filters[0], (0, len(exposed) - Pulses(waveform).filters.shape[1])),
+        -Pulses(waveform).lead,
     )
     filtered = fft.ifft(fft.fft(exposed) * fft.fft(taps.astype(np.complex64)).conj())
     spacing = max(sps // 8, 1)
@@ -105,7 +107,7 @@ def _multicarrier(exposed: Samples, waveform: Waveform) -> Iterator[Guess]:
 
     The fourth powers alone would not do: they repeat every quarter of the FFT's length.
     """
-    period, size = waveform.period, waveform.fft_size
+    period, size = waveform.period, Pulses(waveform).fft_size
     products = exposed[size:] * exposed[:-size].conj()
     products = products / (moving_average(abs(exposed) ** 2, period)[size:] + 1e-30)
     folded = products[: len(products) // period * period].reshape(-1, period).sum(0)
@@ -137,17 +139,16 @@ def _direct_path(turned: Array) -> int:
 
 def _refine(exposed: Samples, waveform: Waveform, start: int, cfo: float) -> Guess:
     period, middle = waveform.period, len(exposed) / 2
-    size = waveform.fft_size
+    size = Pulses(waveform).fft_size
     corrected = exposed * tone(-cfo, len(exposed), cfo * middle)
     count = len(exposed) // period - 1
-    assert waveform.tapered_filters is not None
     rows = corrected[start : start + count * period].reshape(count, period)
-    symbols = rows @ waveform.tapered_filters.conj().T.astype(np.complex64)
+    symbols = rows @ Pulses(waveform).tapered_filters.conj().T.astype(np.complex64)
     terms, weight = _fourth_power(
         symbols, moving_average(moving_average(abs(symbols) ** 2, 9, 1), 3, 0)
     )
     time = start + period * (np.arange(count) + 0.5) - middle
-    carriers = waveform.carrier_frequencies
+    carriers = Pulses(waveform).carrier_frequencies
 
     # A delay turns each carrier in proportion to its frequency, and a clock error is a delay
     # that grows. Frequency is searched first, so that only the few likely bins go further.

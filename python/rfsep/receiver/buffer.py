@@ -5,6 +5,7 @@ from collections import deque
 import numpy as np
 
 from rfsep.arrays import Samples
+from rfsep.dsp.resampling import Resampler
 
 
 class SampleBuffer:
@@ -17,12 +18,9 @@ class SampleBuffer:
         self._pieces: deque[tuple[int, Samples]] = deque()
         self._count = 0
         self._resampler = None
-        self.ratio = 1.0
+        self.ratio = ratio
         if ratio != 1:
-            from rfsep.recordings.resample import Resampler
-
             self._resampler = Resampler(ratio, 1.0)
-            self.ratio = self._resampler.down / self._resampler.up
 
     @property
     def end(self) -> int:

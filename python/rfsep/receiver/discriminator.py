@@ -9,6 +9,7 @@ from rfsep.receiver.exposure import off_envelope
 from rfsep.separators.equaliser import SEGMENT
 from rfsep.separators.linear import LinearStage
 from rfsep.waveforms import Waveform
+from rfsep.waveforms.matrices import Pulses
 
 KNOT = SEGMENT
 """Samples to each measurement."""
@@ -52,7 +53,7 @@ class Discriminator:
         self._waveform = waveform
         self._stage = LinearStage(waveform, NUMPY)
         # How a symbol changes, for each sample of delay, with the symbols around it.
-        overall = np.correlate(waveform.pulses[0], waveform.filters[0], "full").real
+        overall = np.correlate(Pulses(waveform).pulses[0], Pulses(waveform).filters[0], "full").real
         self._slopes = (
             -np.gradient(overall)[len(overall) // 2 + waveform.period * np.array(NEIGHBOURS)]
             if waveform.carriers == 1
@@ -166,7 +167,7 @@ class Discriminator:
     def _delay_slope(self, soft: Array) -> Array:
         waveform = self._waveform
         if waveform.carriers > 1:
-            turn = (-2j * np.pi * waveform.carrier_frequencies).astype(np.complex64)
+            turn = (-2j * np.pi * Pulses(waveform).carrier_frequencies).astype(np.complex64)
             return np.asarray(soft.reshape(-1, waveform.carriers) * turn).ravel()
         taps = np.insert(self._slopes, len(NEIGHBOURS) // 2, 0).astype(np.float32)
         return np.convolve(soft, taps, "same")
@@ -176,7 +177,7 @@ class Discriminator:
         waveform = self._waveform
         if waveform.carriers == 1:
             return np.full(knots, -np.inf)
-        size = waveform.fft_size
+        size = Pulses(waveform).fft_size
         prefix = waveform.period - size
         pairs = interleaved(signal)
         later = NUMPY.pad(pairs[2 * size :], 0, 2 * size)

@@ -6,6 +6,7 @@ from rfsep.arrays import Array
 from rfsep.receiver.correction import FREQUENCIES
 from rfsep.receiver.discriminator import Reading
 from rfsep.waveforms import Waveform
+from rfsep.waveforms.matrices import Pulses
 
 WORTH_TRYING = 0.006  # the echoes' power, relative to the direct path's
 LAGS = np.array([-2, -1, 1, 2])  # symbols
@@ -25,7 +26,7 @@ def inverse_response(reading: Reading, waveform: Waveform, cfo: float) -> Array 
             for values in (weight * errors * soft.conj(), weight * abs(soft) ** 2)
         )
         # The prior of 100 leaves jammed carriers alone.
-        grid, gains = waveform.carrier_frequencies, products / (information + 100)
+        grid, gains = Pulses(waveform).carrier_frequencies, products / (information + 100)
         gains -= 1j * grid * (gains.imag @ grid) / (grid @ grid)  # a delay, which is tracked
     gains -= gains.mean()
     if np.mean(abs(gains) ** 2) < WORTH_TRYING:

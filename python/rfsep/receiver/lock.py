@@ -15,6 +15,7 @@ from rfsep.receiver.track import UNIT, Track
 from rfsep.waveforms import Waveform
 
 PHASE_WANDERS = (1e-3, 2e-2, 0.3, 5.0)  # square radians: from a crystal to a poor synthesiser
+STRONGEST_INTERFERER = 1e7  # 70 dB; beyond it, the SOI would be found in rounding errors
 COARSE_SYMBOL = 16  # samples; symbols this long need timing only to the nearest sample
 
 
@@ -69,7 +70,7 @@ class Attempt:
     @cached_property
     def locked(self) -> bool:
         misplaced = self.reading.misplaced[self.good]
-        return bool(
+        return self.reading.residual_power < STRONGEST_INTERFERER and bool(
             len(misplaced) and self.evidence > 5 and misplaced.sum() < 3 * len(misplaced) ** 0.5
         )
 

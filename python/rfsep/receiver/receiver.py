@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +16,7 @@ from rfsep.receiver.synchroniser import Synchroniser
 from rfsep.separators.base import Separator
 from rfsep.separators.pipeline import Pipeline
 from rfsep.separators.stream import MAX_WINDOW
+from rfsep.threads import Workers
 from rfsep.waveforms import FRAME
 from rfsep.waveforms.constellation import QPSK
 from rfsep.waveforms.packets import Depacketiser
@@ -55,7 +56,7 @@ class Receiver(Pipeline[Reception]):
         self._sync = Synchroniser(waveform, self._buffer, window)
         self._depacketiser = Depacketiser(waveform) if packets else None
         # The synchroniser has a thread to itself, so that acquisition never holds up the input.
-        self._control = ThreadPoolExecutor(1, "rfsep-sync")
+        self._control = Workers(1, "rfsep-sync")
         self._turns: deque[Future[tuple[list[Reception], int]]] = deque()
         self._finished = False
         self.given_up = 0

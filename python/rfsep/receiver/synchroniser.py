@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import replace
 
 import numpy as np
@@ -19,8 +19,9 @@ from rfsep.receiver.hypotheses import hypotheses
 from rfsep.receiver.lock import Attempt, Lock
 from rfsep.receiver.pacing import Pacer
 from rfsep.receiver.reception import Reception
-from rfsep.separators.base import Separator
+from rfsep.separators.base import Place, Separator
 from rfsep.separators.checked import clock_for, separate_rows
+from rfsep.threads import Workers
 from rfsep.waveforms import Waveform
 
 COAST = 8 * SPAN  # samples for which a lost lock is still worth trying
@@ -59,7 +60,7 @@ class Synchroniser:
         separator.prepare(separator.padded_length(self.window), 1)
         self.separator, self.hop = separator, self.window - 2 * self._context
         self.depth = min(2 * threads, MAX_DEPTH)
-        self._pool = ThreadPoolExecutor(threads, "rfsep")
+        self._pool = Workers(threads)
         self._forget_jobs()
 
     @property
@@ -116,7 +117,7 @@ class Synchroniser:
         began, rotation = clock(), correction.rotation()
         window = correction.delayed(self._buffer.read)
         window *= rotation
-        (estimate,), (llr,) = separate_rows(self.separator, window[None], want_llr=True)
+        (estimate,), (llr,) = separate_rows(self.separator, window[None], True, Place())
         estimate, llr = estimate[: len(window)], llr[: self._waveform.bit_count(len(window))]
         judge = self._discriminator
         decided = estimate if self.separator.remodulates else judge.remodulate(llr)

@@ -24,6 +24,8 @@ class Part:
 
     length: int
     read: Callable[[int, int], Samples]
+    frequency_hz: float | None = None
+    """Where the parts of a recording have their own."""
 
     @staticmethod
     def of(samples: Array) -> "Part":
@@ -79,6 +81,16 @@ class Recording:
 
     def chunks(self, size: int = CHUNK) -> Iterator[Samples]:
         return (self.read(start, size) for start in range(0, len(self), size))
+
+    @property
+    def captures(self) -> dict[int, float | None]:
+        """The first sample and the centre frequency of each part."""
+        starts = np.cumsum(self._lengths) - self._lengths
+        return {
+            int(start): self.frequency_hz if part.frequency_hz is None else part.frequency_hz
+            for start, part in zip(starts, self.parts, strict=True)
+            if part.length
+        }
 
     @cached_property
     def unit_gain(self) -> np.float32:

@@ -3,7 +3,9 @@
 import math
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from rfsep.arrays import Floats, Samples
 from rfsep.errors import RfsepError
@@ -18,15 +20,34 @@ class Separation(NamedTuple):
     """`[batch, bits]`, positive for 1. Without them, a matched filter reads the estimate."""
 
 
+class Place(NamedTuple):
+    """Where a window stands in its stream."""
+
+    start: int = 0
+    before: Samples = np.empty(0, np.complex64)
+    after: Samples = np.empty(0, np.complex64)
+    """Up to the separator's `margin` of samples to each side, as far as the stream has them."""
+    memory: Any = None
+    """What `observe` returned for this window."""
+    is_frame: bool = False
+
+    @staticmethod
+    def frame(separator: "Separator", samples: Samples) -> "Place":
+        return Place(memory=separator.observe(samples, 0, None), is_frame=True)
+
+
 class Separator(ABC):
     """Windows of a mixture in, the SOI out. Output sample n estimates input sample n.
 
-    The SOI is synchronised and at its nominal power, and each window starts on one of its periods.
+    The SOI is synchronised and at its nominal power, and each window starts on one of its periods,
+    if those are whole samples. LLRs are of the points' labels, before any differential decoding.
     `waveform` is None where the SOI is known only from a recording.
     """
 
     context: int = 0
     """Samples at each end of a window whose estimates a stream takes from the next window."""
+    margin: int = 0
+    """Samples beyond each end of a window that `separate_at` is shown. They add latency."""
     alignment: int = 1
     """Windows start at multiples of this."""
     granule: int = 1
@@ -43,7 +64,7 @@ class Separator(ABC):
     batch: int = 1
     """Windows that a thread takes at a time, unless the user chooses."""
     one_by_one: bool = False
-    """Whether `separate` is best called for each of those alone, which saves copying them."""
+    """Whether each of those goes to `separate_at` alone, which also saves copying them."""
     trained_on: frozenset[str] = frozenset()
     """Fingerprints of the recordings that it learnt from."""
     files: tuple[Path, ...] = ()
@@ -56,12 +77,25 @@ class Separator(ABC):
     def separate(self, windows: Samples) -> Separation:
         """`windows` is complex64, `[batch, samples]`, and must be left as it is."""
 
+    def separate_at(self, window: Samples, place: Place) -> Separation:
+        """`separate` for a batch of one, with what a stream can tell about it."""
+        return self.separate(window)
+
+    def observe(self, window: Samples, start: int, memory: Any) -> Any:
+        """Learn from each window in stream order, before it is separated on any thread.
+
+        `memory` is what this returned for the window before, or None. It must not be changed.
+        As a string, it says what is known of the interferer.
+        """
+        return None
+
     def prepare(self, length: int, batch: int) -> None:  # noqa: B027
         """Called before a stream starts, so that set-up does not delay its first window."""
 
     @property
     def stride(self) -> int:
-        return math.lcm(self.alignment, self.waveform.period if self.waveform else 1)
+        waveform = self.waveform
+        return math.lcm(self.alignment, waveform.period if waveform and waveform.is_periodic else 1)
 
     def padded_length(self, count: int) -> int:
         return self.fixed_length or count + -count % self.granule
@@ -72,13 +106,15 @@ class Separator(ABC):
             if window > self.padded_length(window):
                 raise RfsepError(f"the model takes {self.fixed_length} samples, not {window}")
             return window, 0
-        if self.fixed_length:
-            window = self.fixed_length - self.fixed_length % self.stride
-        context = self.context + -self.context % self.stride
-        if window % self.stride or window <= 2 * context:
+        window = (self.fixed_length or window) // self.stride * self.stride
+        context = self.context
+        if self.waveform and (self.waveform.differential or not self.waveform.is_periodic):
+            context = max(context, self.waveform.context)  # a window's first symbol is no good
+        context += -context % self.stride
+        if window <= 2 * context:
             raise RfsepError(
-                f"window must be a multiple of {self.stride} and more than {2 * context} "
-                f"(twice this separator's context), not {window}"
+                f"window must be at least {2 * context + self.stride} "
+                "(more than twice this separator's context)"
             )
         return window, context
 

@@ -3,14 +3,19 @@
 from pathlib import Path
 
 from rfsep.errors import RfsepError
+from rfsep.separators.model_info import ANY_SOI, RECORDED_SOI
+from rfsep.separators.model_kinds import refuse_other_kinds
 
 MODELS = Path(__file__).parent.parent / "models"
 NAMES = ("general", "fast", "unet", "wavenet")
-DEFAULT = "general"
+GENERAL = "general"
 
 
-def shipped_path(name: str, soi: str) -> Path:
-    return MODELS / f"{name}-{soi}.onnx"
+def shipped_path(name: str, soi: str) -> Path | None:
+    """The model made for that SOI, or else the one for any waveform."""
+    served = (soi, ANY_SOI) if soi != RECORDED_SOI else ()
+    paths = {path.stem: path for _, path in shipped()}
+    return next((paths[stem] for one in served if (stem := f"{name}-{one}") in paths), None)
 
 
 def shipped() -> list[tuple[str, Path]]:
@@ -21,13 +26,14 @@ def model_path(model: str | Path, soi: str) -> Path:
     """The file for a shipped model's name, or for a path."""
     if model in NAMES:
         path = shipped_path(str(model), soi)
-        if not path.is_file():
+        if path is None:
+            others = "lmmse" if soi == RECORDED_SOI else "auto, general or lmmse"
             raise RfsepError(
-                f"no {model} model is shipped for SOI {soi!r}; use lmmse, or rfsep train"
+                f"no {model} model is shipped for SOI {soi!r}; use {others}, or rfsep train"
             )
         return path
-    path = Path(model).expanduser()
+    refuse_other_kinds(path := Path(model).expanduser())
     if not path.is_file():
-        known = ", ".join(("none", "lmmse", "lmmse:REC", "lmmse-block:REC", *NAMES))
+        known = ", ".join(("auto", "none", "lmmse", "lmmse:REC", "lmmse-block:REC", *NAMES))
         raise RfsepError(f"{str(model)!r} is neither a model file nor one of {known}")
     return path

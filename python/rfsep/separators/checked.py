@@ -7,26 +7,34 @@ import numpy as np
 
 from rfsep.arrays import Floats, Samples, padded, scrubbed
 from rfsep.errors import RfsepError
-from rfsep.separators.base import Separator
+from rfsep.separators.base import Place, Separator
 from rfsep.waveforms.noise import measured_llr
 
 
-def separate_rows(separator: Separator, rows: Samples, want_llr: bool) -> tuple[Samples, Floats]:
-    """The results may be longer than `rows`, which are padded to suit the separator."""
+def separate_rows(
+    separator: Separator, rows: Samples, want_llr: bool, place: Place | None = None
+) -> tuple[Samples, Floats]:
+    """The results may be longer than `rows`, which are padded to suit the separator.
+
+    With a `place` there is one row. The LLRs are of the points' labels.
+    """
     rows = padded(rows, separator.padded_length(rows.shape[1]))
-    estimate, llr = separator.separate(rows)
+    estimate, llr = separator.separate_at(rows, place) if place else separator.separate(rows)
     name = separator.files[0] if separator.files else type(separator).__name__
     if np.shape(estimate) != rows.shape:
         raise RfsepError(f"{name} returned shape {np.shape(estimate)} for input {rows.shape}")
     estimate = np.asarray(estimate, np.complex64)
     if scrubbed(estimate)[1] or (llr is not None and np.isnan(llr.max(initial=0))):
         raise RfsepError(f"{name} returned NaN or infinity")
-    waveform = separator.waveform
+    waveform, start = separator.waveform, place.start if place else 0
     if not (want_llr and waveform):
         return estimate, np.empty((len(rows), 0), np.float32)
     if llr is None:
-        llr = measured_llr(waveform, waveform.matched_filter(estimate))
-    if llr.shape != (len(rows), waveform.bit_count(rows.shape[1])):
+        llr = measured_llr(waveform, waveform.matched_filter(estimate, start))
+    if llr.shape != (
+        len(rows),
+        waveform.bit_count(start + rows.shape[1]) - waveform.bit_count(start),
+    ):
         raise RfsepError(f"{name} returned LLRs of shape {llr.shape} for input {rows.shape}")
     return estimate, np.asarray(llr, np.float32)
 

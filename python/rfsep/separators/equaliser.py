@@ -5,6 +5,7 @@ import numpy as np
 from rfsep.arrays import Backend, Tensor, real_matrix, shifted_sum
 from rfsep.errors import RfsepError
 from rfsep.waveforms import Waveform
+from rfsep.waveforms.matrices import Pulses
 
 SEGMENT = 2560
 """Samples that share one filter, in the networks. Its spectrum is averaged over three segments."""
@@ -36,7 +37,9 @@ class Equaliser:
         time = np.arange(length) - length // 2
         dft = window[:, None] * np.exp(-2j * np.pi * np.outer(time, np.arange(bins)) / bins)
         span = range(sps // 2 - length // 2, sps // 2 + length // 2)
-        responses = waveform.matrix(waveform.pulses, range(-TAPS, TAPS + 1), span) @ dft
+        responses = (shapes := Pulses(waveform)).matrix(
+            shapes.pulses, range(-TAPS, TAPS + 1), span
+        ) @ dft
         pulse = responses[TAPS]
         self._soi_spectrum = constant(np.sum(abs(responses) ** 2, axis=0))
         self._pulse_spectrum = constant(abs(pulse[:, None]) ** 2)

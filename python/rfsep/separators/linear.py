@@ -2,7 +2,8 @@
 
 from rfsep.arrays import Backend, Tensor
 from rfsep.separators.equaliser import SEGMENT, Equaliser
-from rfsep.waveforms import Modem, Waveform
+from rfsep.waveforms import Waveform
+from rfsep.waveforms.matrices import MatrixModem
 from rfsep.waveforms.noise import LocalNoise
 
 
@@ -15,7 +16,7 @@ class LinearStage:
     """
 
     def __init__(self, waveform: Waveform, backend: Backend, segment: int = SEGMENT) -> None:
-        self.modem = Modem(waveform, backend, waveform.tapered_filters)
+        self.modem = MatrixModem(waveform, backend)
         self.noise = LocalNoise(waveform, backend)
         self.equaliser = Equaliser(waveform, backend, segment) if waveform.carriers == 1 else None
         self.granule = segment if self.equaliser else waveform.period

@@ -20,6 +20,7 @@ from rfsep.recordings import Recording
 from rfsep.separators.base import Separation, Separator
 from rfsep.separators.linear import LinearStage
 from rfsep.waveforms import Waveform
+from rfsep.waveforms.matrices import Pulses
 
 BLOCK = 2560  # the paper's
 SEGMENT = 5120  # samples to a filter: designing one costs as much as using it on these
@@ -62,8 +63,9 @@ class RecordingLmmse(BlindLmmse):
         reach = self._near * step
         self.context = 640
         near = (reach + self._stage.modem.reach) // waveform.period
+        shapes = Pulses(waveform)
         periods, samples = step // waveform.period, range(-reach, step + reach)
-        self._mixing = waveform.matrix(waveform.pulses, range(-near, periods + near), samples)
+        self._mixing = shapes.matrix(shapes.pulses, range(-near, periods + near), samples)
         self._wanted = slice(near * waveform.carriers, (near + periods) * waveform.carriers)
         self._estimator = Estimator(self._mixing, autocorrelation(interference, len(samples)))
         self._soi_power = waveform.power
@@ -103,8 +105,9 @@ class BlockLmmse(Separator):
 
         if isinstance(soi, Waveform):
             super().__init__(soi)
-            near = math.ceil(soi.modem.reach / soi.period)
-            mixing = soi.matrix(soi.pulses, range(-near, BLOCK // soi.period + near), range(BLOCK))
+            near, shapes = math.ceil(soi.reach / soi.period), Pulses(soi)
+            periods = range(-near, BLOCK // soi.period + near)
+            mixing = shapes.matrix(shapes.pulses, periods, range(BLOCK))
         else:
             super().__init__(None)
             r = autocorrelation(soi, BLOCK)

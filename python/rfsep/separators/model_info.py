@@ -5,12 +5,13 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from rfsep.errors import RfsepError, check_range
-from rfsep.waveforms import Waveform
+from rfsep.waveforms import Waveform, get_waveform
+from rfsep.waveforms.descriptions import is_description
 
 METADATA_KEY = "rfsep"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_CONTEXT = 1 << 18
-RECORDED_SOI = "recording"
+RECORDED_SOI, ANY_SOI = "recording", "any"
 
 
 @dataclass(frozen=True)
@@ -58,11 +59,23 @@ class ModelInfo:
             total, run = total + run.get("samples", 0), run.get("started_from") or {}
         return total
 
+    @property
+    def waveform(self) -> Waveform | None:
+        """The one that it describes, if it does."""
+        return get_waveform(self.soi) if is_description(self.soi) else None
+
     def check_soi(self, waveform: Waveform | None, source: object) -> None:
-        wanted = soi_name(waveform)
-        if self.soi != wanted:
-            raise RfsepError(f"{source} is a model for SOI {self.soi!r}, not {wanted!r}")
+        if waveform is None or self.soi == RECORDED_SOI:
+            fits = self.soi == soi_name(waveform)
+        elif self.waveform:
+            fits = self.waveform == waveform.coherent
+        else:  # version 1 has only the name of a user's own waveform
+            fits = self.soi in (ANY_SOI, waveform.alias)
+        if not fits:
+            raise RfsepError(
+                f"{source} is a model for SOI {self.soi!r}, not {soi_name(waveform)!r}"
+            )
 
 
 def soi_name(waveform: Waveform | None) -> str:
-    return waveform.name if waveform else RECORDED_SOI
+    return str(waveform.coherent) if waveform else RECORDED_SOI

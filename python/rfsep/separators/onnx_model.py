@@ -1,8 +1,6 @@
 """Any ONNX model as a separator: ours, which describe themselves, or a bare foreign one."""
 
-import logging
 import threading
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +10,10 @@ from rfsep.arrays import Array, Samples, as_complex, interleaved
 from rfsep.errors import RfsepError, check_range
 from rfsep.separators.base import Separation, Separator
 from rfsep.separators.model_info import METADATA_KEY, ModelInfo
-from rfsep.separators.runtime import CPU, CUDA, choose_gpu, one_line, onnxruntime, open_session
+from rfsep.separators.runtime import Sessions, one_line, onnxruntime, open_session
 from rfsep.separators.stream import GPU_BATCH, MAX_BATCH, MAX_WINDOW
+from rfsep.separators.unrolled_model import UnrolledSeparator
 from rfsep.waveforms import Waveform
-
-log = logging.getLogger(__name__)
 
 # For models without metadata: enough for the paper's WaveNet, and what its UNet needs.
 FOREIGN_CONTEXT, FOREIGN_STRIDE = 3200, 32
@@ -27,19 +24,27 @@ def read_info(path: Path, session: Any = None) -> ModelInfo | None:
     return None if text is None else ModelInfo.from_json(text, path)
 
 
+def open_model(path: Path, waveform: Waveform | None, device: str = "auto") -> Separator:
+    probe = open_session(path)
+    if info := read_info(path, probe):
+        info.check_soi(waveform, path)
+    if info and waveform and info.architecture == "unrolled":
+        return UnrolledSeparator(path, info, waveform, device)
+    return OnnxSeparator(path, probe, waveform, device)
+
+
 class OnnxSeparator(Separator):
     """Input and first output are float32, `[batch, N, 2]` or `[batch, 2, N]`."""
 
     thread_safe = True
 
-    def __init__(self, path: Path, waveform: Waveform | None, device: str = "auto") -> None:
+    def __init__(self, path: Path, probe: Any, waveform: Waveform | None, device: str) -> None:
+        """`probe` is any session of that file."""
         super().__init__(waveform)
         self.path, self.files = path, (path,)
-        probe = open_session(path)
         self._read_layout(probe)
         self.info = info = read_info(path, probe)
         if info:
-            info.check_soi(waveform, path)
             self.context, self.alignment, self.granule = info.context, info.alignment, info.granule
             self.trained_on, self.extrapolates = info.trained_on, info.extrapolates
         else:
@@ -49,20 +54,14 @@ class OnnxSeparator(Separator):
         self._outputs = names[:1] + ["llr"] * (info is not None and "llr" in names[1:])
 
         self.remodulates = info is not None and info.architecture == "folded"
-        self._gpu = choose_gpu(path, device)
-        self.device = "cpu" if self._gpu is None else f"cuda:{self._gpu}"
+        self._sessions = sessions = Sessions(path, device)
+        self._gpu, self.device, self.provider = sessions.gpu, sessions.device, sessions.provider
         # Our networks are so quick that handing them single windows costs a tenth of the time.
         cpu_batch = 6 if self.remodulates else 1
         self.batch = self._fixed_batch or (cpu_batch if self._gpu is None else GPU_BATCH)
         self._rows = self._fixed_batch or 1
         self.one_by_one = self._gpu is None and self._rows == 1  # one window stays in cache
-        self._session = lru_cache(4)(self._open)
         self._bindings = threading.local()
-        log.info("%s runs on %s", path.name, self.provider)
-
-    @property
-    def provider(self) -> str:
-        return CPU if self._gpu is None else CUDA
 
     def _read_layout(self, session: Any) -> None:
         inputs = session.get_inputs()
@@ -85,11 +84,9 @@ class OnnxSeparator(Separator):
         check_range(f"the batch of {self.path}", self._fixed_batch or 1, 1, MAX_BATCH)
         check_range(f"the window of {self.path}", self.fixed_length or 1, 1, MAX_WINDOW)
 
-    def _open(self, rows: int, length: int) -> Any:
+    def _session(self, rows: int, length: int) -> Any:
         sizes = zip(self._dimensions, (rows, length), strict=True)
-        return open_session(
-            self.path, self._gpu, {n: size for n, size in sizes if isinstance(n, str)}
-        )
+        return self._sessions.open(**{name: n for name, n in sizes if isinstance(name, str)})
 
     def prepare(self, length: int, batch: int) -> None:
         if self._gpu is None:

@@ -2,7 +2,8 @@
 
 import logging
 import re
-from functools import cache
+import threading
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from rfsep.errors import RfsepError
 log = logging.getLogger(__name__)
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_opening = threading.Lock()
 
 
 def parse_device(device: str) -> tuple[str, int]:
@@ -80,6 +82,32 @@ def choose_gpu(path: Path, device: str) -> int | None:
         raise RfsepError(f"device cuda is not available: {remedy}; or use device cpu")
     log.warning("CUDA did not start, so the CPU is used: %s", remedy)
     return None
+
+
+@lru_cache(8)
+def _shared_session(
+    path: Path, _version: object, gpu: int | None, dimensions: tuple[tuple[str, int], ...]
+) -> Any:
+    return open_session(path, gpu, dict(dimensions))
+
+
+class Sessions:
+    """A model on its device. Each shape of input gets a session that is optimised for it.
+
+    Separators of the same model share their sessions, each of which holds megabytes.
+    """
+
+    def __init__(self, path: Path, device: str) -> None:
+        self.gpu = gpu = choose_gpu(path, device)
+        self.device, self.provider = ("cpu", CPU) if gpu is None else (f"cuda:{gpu}", CUDA)
+        status = path.stat()
+        version = status.st_ino, status.st_size, status.st_mtime_ns
+        self._recent = lru_cache(4)(partial(_shared_session, path.resolve(), version, gpu))
+        log.info("%s runs on %s", path.name, self.provider)
+
+    def open(self, **dimensions: int) -> Any:
+        with _opening:
+            return self._recent(tuple(dimensions.items()))
 
 
 def one_line(error: Exception) -> str:

@@ -1,16 +1,18 @@
 """Runs a separator over a stream: windowing, batching, threads and load shedding."""
 
+import time
 from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import NamedTuple
+from concurrent.futures import Future, wait
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rfsep.arrays import Array, Floats, Samples
 from rfsep.errors import RfsepError, check_range
-from rfsep.separators.base import Separator
+from rfsep.separators.base import Place, Separator
 from rfsep.separators.checked import clock_for, separate_frames, separate_rows
 from rfsep.separators.pipeline import Pipeline
+from rfsep.threads import Workers, finished
 from rfsep.waveforms import FRAME
 from rfsep.windower import Window, Windower
 
@@ -30,6 +32,8 @@ class Chunk(NamedTuple):
     llr: Floats
     """Of the whole periods; empty unless asked for."""
     shed: bool = False
+    interferer: str = ""
+    """What the separator has found it to be, if it looks."""
 
 
 class Stream(Pipeline[Chunk]):
@@ -61,7 +65,7 @@ class Stream(Pipeline[Chunk]):
         self._window, self._frames, self.llr, self._live = window, frames, llr, live
         self._chosen = batch, threads
         self._windower = Windower(window, 0, 1, frames)
-        self._waiting: list[Window] = []
+        self._waiting: list[tuple[Window, Any]] = []  # each with the separator's memory
         self._jobs: deque[Future[tuple[list[Chunk], float]]] = deque()
         self.switch(separator)
 
@@ -74,9 +78,10 @@ class Stream(Pipeline[Chunk]):
         if self._waiting:
             self._submit()
         self._windower.length, self._windower.context = window, context
-        self._windower.stride = separator.stride
+        self._windower.stride, self._memory = separator.stride, None
+        self._windower.margin = 0 if self._frames else min(separator.margin, window // 4)
         self.separator, self.batch, self.hop = separator, batch, window - 2 * context
-        self._pool = ThreadPoolExecutor(threads, "rfsep")
+        self._pool = Workers(threads)
         self.load.samples, self.load.seconds, self.load.threads = 0, 0.0, threads
         # Enough that no thread idles while the caller copies results out.
         self._most_jobs = max(1, min(2 * threads, MAX_IN_FLIGHT // (batch * window)))
@@ -99,7 +104,7 @@ class Stream(Pipeline[Chunk]):
         for window in self._windower.finish():
             if self._waiting:  # the last window may be shorter than its batch
                 self._submit()
-            self._waiting.append(window)
+            self._wait(window)
 
     def pop(self, timeout: float | None = 0) -> list[Chunk]:
         if self._waiting and self._running() < self.load.threads:
@@ -123,16 +128,22 @@ class Stream(Pipeline[Chunk]):
         behind = max(2 * self.load.threads, LIVE_BACKLOG // (self.batch * self.hop))
         if self._live and not self._waiting and self._running() >= behind:
             self.load.shed_windows += 1
-            count, waveform = window.keep.stop - window.keep.start, self.separator.waveform
-            zeros = np.broadcast_to(np.complex64(0), count)
-            llr = np.broadcast_to(np.float32(0), waveform.bit_count(count) if waveform else 0)
-            done: Future[tuple[list[Chunk], float]] = Future()
-            done.set_result(([Chunk(window.start + window.keep.start, zeros, zeros, llr, True)], 0))
-            self._jobs.append(done)
+            bits = _kept_bits(self.separator, window, self._frames)
+            zeros = np.broadcast_to(np.complex64(0), window.keep.stop - window.keep.start)
+            llr = np.broadcast_to(np.float32(0), bits.stop - bits.start)
+            chunk = Chunk(window.start + window.keep.start, zeros, zeros, llr, shed=True)
+            self._jobs.append(finished(([chunk], 0.0)))
             return
-        self._waiting.append(window)
+        self._wait(window)
         if len(self._waiting) == self.batch:
             self._submit()
+
+    def _wait(self, window: Window) -> None:
+        if not self._frames:
+            began = time.thread_time()
+            self._memory = self.separator.observe(window.samples, window.start, self._memory)
+            self.load.seconds += time.thread_time() - began
+        self._waiting.append((window, self._memory))
 
     def _submit(self) -> None:
         job = self.separator, self._waiting, self._frames, self.llr
@@ -140,18 +151,37 @@ class Stream(Pipeline[Chunk]):
         self._waiting = []
 
 
+def _kept_bits(separator: Separator, window: Window, frames: bool) -> slice:
+    """Those of a window's LLRs that it answers for."""
+    count, start = separator.waveform.bit_count if separator.waveform else int, window.start
+    first, begin, end = (
+        count(offset + (0 if frames else start))
+        for offset in (0, window.keep.start, window.keep.stop)
+    )
+    return slice(begin - first, end - first)
+
+
 def _separate(
-    separator: Separator, windows: list[Window], frames: bool, want_llr: bool
+    separator: Separator, waiting: list[tuple[Window, Any]], frames: bool, want_llr: bool
 ) -> tuple[list[Chunk], float]:
-    clock = clock_for(separator)
+    clock, waveform = clock_for(separator), separator.waveform
     began, chunks = clock(), []
-    bits = separator.waveform.bit_count if separator.waveform else int
-    for group in [[one] for one in windows] if separator.one_by_one else [windows]:
-        rows = group[0].samples[None] if len(group) == 1 else np.stack([w.samples for w in group])
-        estimates, llrs = (separate_frames if frames else separate_rows)(separator, rows, want_llr)
-        for (samples, start, keep), soi, llr in zip(group, estimates, llrs, strict=True):
-            kept = llr[bits(keep.start) : bits(keep.stop)]
-            chunks.append(Chunk(start + keep.start, samples[keep], soi[keep], kept))
+    alone = separator.one_by_one or not (waveform is None or waveform.is_periodic)
+    for group in [[one] for one in waiting] if alone else [waiting]:
+        (first, memory), windows = group[0], [window for window, _ in group]
+        rows = first.samples[None] if len(group) == 1 else np.stack([w.samples for w in windows])
+        place = Place(first.start, first.before, first.after, memory) if alone else None
+        if frames and separator.extrapolates:
+            estimates, llrs = separate_frames(separator, rows, want_llr)
+        else:
+            place = Place.frame(separator, first.samples) if frames and alone else place
+            estimates, llrs = separate_rows(separator, rows, want_llr, place)
+        llrs = waveform.decoded(llrs) if waveform else llrs
+        for window, soi, llr in zip(windows, estimates, llrs, strict=True):
+            keep, kept = window.keep, llr[_kept_bits(separator, window, frames)]
+            found = str(place.memory or "") if place else ""
+            start, mixture = window.start + keep.start, window.samples[keep]
+            chunks.append(Chunk(start, mixture, soi[keep], kept, interferer=found))
     return chunks, clock() - began
 
 

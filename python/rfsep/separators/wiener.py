@@ -26,6 +26,7 @@ class Wiener(Separator):
 
     def __init__(self, soi: Recording, interference: Recording | None) -> None:
         super().__init__(None)
+        self.files = interference.files if interference else ()
         self._soi = _spectrum(soi)
         self._interference = None if interference is None else _spectrum(interference)
 

@@ -3,11 +3,14 @@
 from rfsep.emitters.sources import Generated, open_source, reading_options
 from rfsep.recordings import Recording
 from rfsep.separators import open_soi
+from rfsep.separators.model_info import ANY_SOI
 from rfsep.training.augment import Augmented
 from rfsep.training.mixtures import Draw
 from rfsep.training.recipe import Recipe
 from rfsep.training.validation import LENGTH, Validation
 from rfsep.waveforms import Waveform
+
+TYPICAL = "qpsk:sps=6.4,rolloff=0.35"  # what a network for any waveform is validated on
 
 
 class Data:
@@ -16,12 +19,13 @@ class Data:
         self.recordings: list[Recording] = []
 
         reading = reading_options(recipe)
-        self.signal = signal = open_soi(recipe.soi, **reading)
+        for_any = recipe.soi == ANY_SOI
+        self.signal = signal = open_soi(TYPICAL if for_any else recipe.soi, **reading)
         self.waveform = signal if isinstance(signal, Waveform) else None
-        self.soi: Waveform | Draw
+        self.soi: Waveform | Draw | None
         held_soi: Waveform | Draw
         if isinstance(signal, Waveform):
-            self.soi = held_soi = signal
+            self.soi, held_soi = None if for_any else signal, signal
         else:
             self.recordings.append(signal)
             self.soi, held_soi = (half.piece for half in signal.split(length))

@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 VALIDATE_AT = (0.25, 0.5, 0.75, 0.9, 1.0)  # of the budget
 CHECKPOINT_SECONDS = 20
-SAMPLES_A_THREAD = 1 << 17  # in a step; the folded network is slowed by threads with less to do
+SAMPLES_A_THREAD = 1 << 17  # in a step; our networks are slowed by threads with less to do
 
 
 @dataclass
@@ -72,7 +72,7 @@ class Trainer:
     def run(self) -> None:
         self._validate()
         threads = torch.get_num_threads()
-        if self._model.info.architecture == "folded":
+        if self._model.info.architecture in ("folded", "unrolled"):
             torch.set_num_threads(min(threads, 1 + math.prod(self._shape) // SAMPLES_A_THREAD))
         try:
             self._train()
@@ -121,7 +121,9 @@ class Trainer:
             while progress.fraction < 1:
                 batch = next(batches)
                 with torch.autocast(cluster.device.type, torch.bfloat16, enabled=low_precision):
-                    outputs = network.train()(batch.mixture)
+                    outputs = network.train()(
+                        *self._model.inputs(batch.mixture, batch.waveform, batch.start)
+                    )
                 self._optimiser.step(loss_of(outputs, batch), progress.fraction)
                 progress.steps += 1
                 progress.samples += cluster.size * batch.mixture.numel() // 2

@@ -12,16 +12,16 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from rfsep.arrays import Samples
-from rfsep.networks.backend import torch_backend
 from rfsep.separators.extrapolation import extended
-from rfsep.waveforms import Modem, Waveform
+from rfsep.training.waveforms import random_waveform
+from rfsep.waveforms import Waveform
 
 Draw: TypeAlias = Callable[[Generator, int], Samples]
 """(rng, count) to a random piece of a signal."""
 
 POOL_BATCHES = 12
 SHARE_EASY = 0.1  # above the paper's SINRs, so that a clean SOI is left alone
-SHARE_NOISY = 0.35  # with thermal noise
+SHARE_NOISY = 0.6  # with thermal noise
 SHARE_OFFSET = 0.2  # with thermal noise, and what a receiver's loops leave uncorrected
 SHARE_LOST = 0.012  # with the SOI out of step or at the wrong level, where LLRs must be zero
 SHARE_EDGE = 0.3  # with the end of a frame, for networks whose frames are extrapolated
@@ -32,6 +32,9 @@ class Batch(NamedTuple):
     soi: Tensor
     bits: Tensor | None
     """The probability that each is 1."""
+    waveform: Waveform | None
+    start: int
+    """The SOI's sample at which the rows begin."""
 
 
 class _Pieces(Dataset[Tensor]):
@@ -73,12 +76,13 @@ def _pooled(
 class Mixtures:
     """Endless batches of `shape` (rows, samples). Seed torch too: it draws bits and levels.
 
-    With a `margin`, some rows begin or end with that many samples from beyond a frame's end.
+    With a `margin`, some rows begin or end with that many samples from beyond a frame's end. With
+    no `soi`, each batch has a waveform of its own.
     """
 
     def __init__(
         self,
-        soi: Waveform | Draw,
+        soi: Waveform | Draw | None,
         interference: Draw,
         shape: tuple[int, int],
         seed: list[int],
@@ -88,34 +92,51 @@ class Mixtures:
     ) -> None:
         self._shape, self._device, self._margin = shape, device, margin
         self._interference = _pooled(interference, shape, [*seed, 0], device, workers)
-        self._waveform = soi if isinstance(soi, Waveform) else None
-        if isinstance(soi, Waveform):
-            self._modem = Modem(soi, torch_backend(device))
-        else:
-            self._recorded = _pooled(soi, shape, [*seed, 1], device, workers)
+        self._rng = np.random.default_rng([*seed, 2])
+        self._waveform = soi.coherent if isinstance(soi, Waveform) else None
+        self._recorded = _pooled(soi, shape, [*seed, 1], device, workers) if callable(soi) else None
 
     def __next__(self) -> Batch:
-        rows, length = self._shape
-        edges = int(SHARE_EDGE * rows + torch.rand(())) if self._margin else 0
-        at_start = bool(torch.randint(2, ()))
-        if waveform := self._waveform:
-            bits = torch.randint(2, (rows, waveform.bit_count(length)), device=self._device).float()
-            beyond = waveform.bit_count(self._margin)
-            bits[:edges, slice(beyond) if at_start else slice(-beyond, None)] = 0.5
-            pairs = self._modem.modulate(waveform.constellation.map(1 - 2 * bits))
-            soi = torch.view_as_complex(pairs.reshape(rows, length, 2))
+        edges = int(SHARE_EDGE * self._shape[0] + torch.rand(())) if self._margin else 0
+        at_start, start, easier_db = bool(torch.randint(2, ())), 0, 0.0
+        if self._recorded:
+            waveform, bits = None, None
+            received = soi = next(self._recorded)
+        else:
+            waveform = self._waveform or random_waveform(self._rng)
+            if not (self._waveform and waveform.is_periodic):  # windows will begin anywhere
+                start = int(self._rng.integers(1 << 16))
+            if not self._waveform:  # wide or dense waveforms are hopeless at the paper's SINRs
+                symbol = waveform.duration / waveform.carriers
+                easier_db = 5 * math.log10(16 / symbol) + 2 * (waveform.bits_per_symbol - 2)
+            bits, soi = self._sent(waveform, start, edges, at_start)
             lost = self._uniform(0, 1) < SHARE_LOST
             received = torch.where(lost, self._lost(soi, waveform), self._received(soi, waveform))
             bits, soi = torch.where(lost, 0.5, bits), soi * ~lost
-        else:
-            bits, soi = None, next(self._recorded)
-            received = soi
         easy = self._uniform(0, 1) < SHARE_EASY
         sinr_db = torch.where(easy, 3 + 42 * self._uniform(0, 1) ** 2, self._uniform(-33, 3))
-        mixture = received + next(self._interference) * 10 ** (-sinr_db / 20)
+        mixture = received + next(self._interference) * 10 ** (-(sinr_db + easier_db) / 20)
         if edges:
             mixture[:edges] = self._extrapolated(mixture[:edges], at_start)
-        return Batch(torch.view_as_real(mixture), torch.view_as_real(soi), bits)
+        return Batch(torch.view_as_real(mixture), torch.view_as_real(soi), bits, waveform, start)
+
+    def _sent(
+        self, waveform: Waveform, start: int, edges: int, at_start: bool
+    ) -> tuple[Tensor, Tensor]:
+        """Bits and samples. The first `edges` rows are silent beyond the end of their frame."""
+        (rows, length), each = self._shape, waveform.bits_per_symbol
+        modem = waveform.modem(start, length)
+        bits = self._rng.integers(2, size=(rows, modem.symbol_count * each), dtype=np.uint8)
+        symbols, beyond = (
+            waveform.constellation.values[waveform.labels(bits)],
+            waveform.periods(self._margin),
+        )
+        symbols[:edges, slice(beyond) if at_start else slice(-beyond, None)] = 0
+        ones = np.where(symbols.repeat(each, 1) == 0, np.float32(0.5), bits)[
+            :, : modem.whole * each
+        ]
+        samples = np.ascontiguousarray(modem.modulate(symbols))
+        return torch.from_numpy(ones).to(self._device), torch.from_numpy(samples).to(self._device)
 
     def _extrapolated(self, rows: Tensor, at_start: bool) -> Tensor:
         samples, margin, length = rows.cpu().numpy(), self._margin, self._shape[1]
@@ -126,7 +147,7 @@ class Mixtures:
         kind = self._uniform(0, 1)
         size = self._uniform(0, 1) * (kind < SHARE_OFFSET)
         # Timing matters in proportion to bandwidth: a sample for qpsk, a tenth of one for ofdm.
-        symbol = waveform.period / waveform.carriers
+        symbol = waveform.duration / waveform.carriers
         delay = size * self._uniform(-1, 1) * symbol / 16
         echo = 0.1 * size * self._uniform(-1, 1) * torch.exp(1j * self._uniform(0, math.pi))
         omega = 2j * math.pi * torch.fft.fftfreq(soi.shape[1], device=self._device)
@@ -139,7 +160,7 @@ class Mixtures:
 
     def _lost(self, soi: Tensor, waveform: Waveform) -> Tensor:
         time = torch.arange(soi.shape[1], device=self._device)
-        late = (time + (self._uniform(0.2, 0.8) * waveform.period).long()) % len(time)
+        late = (time + (self._uniform(0.2, 0.8) * waveform.duration).long()) % len(time)
         turn = torch.exp(2j * math.pi * self._uniform(-0.005, 0.005) * time)
         kind = self._uniform(0, 1)
         moved = torch.where(kind < 0.5, soi.gather(1, late), soi * turn)

@@ -9,16 +9,17 @@ from typing import Any
 import torch
 
 from rfsep import __version__
+from rfsep.errors import RfsepError
 from rfsep.evaluation.scores import Scores
-from rfsep.files import check_output
+from rfsep.files import check_outputs
+from rfsep.networks.export import export_model
 from rfsep.networks.model import Model, build_model, load_model
 from rfsep.networks.torch_separator import TorchSeparator
 from rfsep.separators import open_separator
-from rfsep.separators.catalogue import DEFAULT, model_path, shipped_path
-from rfsep.separators.model_info import soi_name
+from rfsep.separators.catalogue import GENERAL, model_path, shipped_path
+from rfsep.separators.model_info import ANY_SOI, FORMAT_VERSION, soi_name
 from rfsep.training.cluster import join_cluster
 from rfsep.training.data import Data
-from rfsep.training.export import export_model
 from rfsep.training.loop import Trainer
 from rfsep.training.recipe import Recipe
 from rfsep.waveforms import Waveform
@@ -28,22 +29,26 @@ log = logging.getLogger(__name__)
 SMALL_WAVENET = {"channels": 32, "layers": 8}  # what a few minutes can train
 
 
+def starting_path(recipe: Recipe, waveform: Waveform | None) -> Path | None:
+    if recipe.start == "none" or recipe.architecture:
+        return None
+    soi = ANY_SOI if recipe.soi == ANY_SOI else soi_name(waveform)
+    return model_path(recipe.start, soi) if recipe.start else shipped_path(GENERAL, soi)
+
+
 def starting_model(recipe: Recipe, waveform: Waveform | None) -> Model:
-    soi, start = soi_name(waveform), recipe.start
-    if start is None and not recipe.architecture and shipped_path(DEFAULT, soi).is_file():
-        start = DEFAULT
-    if start and start != "none":
-        model = load_model(model_path(start, soi), waveform)
-        model.info.check_soi(waveform, start)
-        return model
-    torch.manual_seed(recipe.seed)
-    if recipe.architecture:
-        return build_model(recipe.architecture, recipe.options, waveform)
-    return (
-        build_model("folded", {}, waveform)
-        if waveform
-        else build_model("wavenet", SMALL_WAVENET, None)
-    )
+    if path := starting_path(recipe, waveform):
+        model = load_model(path, waveform)
+        model.info.check_soi(waveform, recipe.start)
+    else:
+        torch.manual_seed(recipe.seed)
+        usual = ("unrolled", {}) if waveform else ("wavenet", SMALL_WAVENET)
+        chosen = (recipe.architecture, recipe.options) if recipe.architecture else usual
+        model = build_model(*chosen, waveform)
+    if recipe.soi == ANY_SOI and model.info.architecture != "unrolled":
+        raise RfsepError("only the unrolled architecture can be trained for any waveform")
+    soi = ANY_SOI if recipe.soi == ANY_SOI else soi_name(waveform)
+    return Model(model.network, replace(model.info, soi=soi, format_version=FORMAT_VERSION))
 
 
 def train(recipe: Recipe, out: Path, device: str = "auto") -> dict[str, Scores]:
@@ -53,9 +58,12 @@ def train(recipe: Recipe, out: Path, device: str = "auto") -> dict[str, Scores]:
     """
     with join_cluster(device) as cluster:
         data = Data(recipe, cluster.device.type == "cuda")
-        check_output(out, [file for recording in data.recordings for file in recording.files])
+        checkpoint, previous = out.with_suffix(".checkpoint"), out.with_suffix(".previous.onnx")
+        inputs = [file for recording in data.recordings for file in recording.files]
+        start = starting_path(recipe, data.waveform)
+        if cluster.leads:
+            check_outputs([out, checkpoint, previous], inputs + ([start] if start else []))
         model = starting_model(recipe, data.waveform)
-        checkpoint = out.with_suffix(".checkpoint")
         trainer = Trainer(recipe, model, data, cluster, checkpoint)
         earlier = model.info.training
         history: dict[str, Any] = {
@@ -88,10 +96,10 @@ def train(recipe: Recipe, out: Path, device: str = "auto") -> dict[str, Scores]:
         }
         baselines = {name: open_separator(name, data.signal) for name in ("none", "lmmse")}
         if earlier:
-            start = starting_model(recipe, data.waveform)
-            baselines["starting model"] = TorchSeparator(start, data.waveform, str(cluster.device))
+            first = starting_model(recipe, data.waveform)
+            baselines["starting model"] = TorchSeparator(first, data.waveform, str(cluster.device))
         if out.exists():
-            shutil.copyfile(out, previous := out.with_suffix(".previous.onnx"))
+            shutil.copyfile(out, previous)
             log.info("The earlier %s is kept as %s", out, previous)
         export_model(model, out)
         checkpoint.unlink()

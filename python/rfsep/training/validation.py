@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rfsep.arrays import power
+from rfsep.arrays import padded, power
 from rfsep.evaluation.scores import SINRS_DB, Scores, scores_of
 from rfsep.separators import Separator, separate
 from rfsep.training.mixtures import Draw
@@ -19,7 +19,7 @@ class Validation:
         self._interference = np.stack([interference(rng, LENGTH) for _ in range(rows)])
         if isinstance(soi, Waveform):
             self._bits = rng.integers(2, size=(rows, soi.bit_count(LENGTH)), dtype=np.uint8)
-            self._soi = soi.modulate(self._bits)
+            self._soi = padded(soi.modulate(self._bits), LENGTH)
         else:
             self._soi = np.stack([soi(rng, LENGTH) for _ in range(rows)])
 

@@ -1,6 +1,6 @@
 """The noise variance around each symbol, measured on the symbols themselves."""
 
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -49,11 +49,11 @@ class LocalNoise:
         return (knots @ self._interpolation).reshape(knots.shape[0], -1)
 
 
-_local_noise = cache(LocalNoise)
+_local_noise = lru_cache(16)(LocalNoise)
 
 
 def measured_llr(waveform: Waveform, symbols: Samples) -> Floats:
-    """LLRs for `[batch, n]` symbols, with the noise variance measured around each."""
+    """LLRs of the labels of `[batch, n]` symbols, with the noise variance measured around each."""
     noise, pairs = _local_noise(waveform, NUMPY), interleaved(symbols)
     edge, wide = 2 * noise.reach, pairs
     if edge and pairs.size:  # mirrored, so that the ends are averaged like the middle

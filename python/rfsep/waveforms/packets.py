@@ -27,8 +27,10 @@ COAST = 8  # packets that are taken on trust after the last preamble seen
 
 
 def _check_waveform(waveform: Waveform) -> None:
-    if waveform.constellation != QPSK:
-        raise RfsepError(f"packets need QPSK symbols, which {waveform.name} does not have")
+    if waveform.constellation != QPSK or waveform.differential:
+        raise RfsepError(
+            f"packets need QPSK symbols with no differential code, which {waveform.name} does not have"
+        )
 
 
 def payload_of(bits: Bits, start: int) -> Bits:

@@ -1,164 +1,206 @@
-"""A signal of interest: a constellation and the pulses that carry its symbols."""
+"""A signal of interest, as a description; and the modem that follows from it."""
 
-from dataclasses import dataclass
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
 
-from rfsep.arrays import (
-    NUMPY,
-    Array,
-    Backend,
-    Bits,
-    Floats,
-    Samples,
-    Tensor,
-    as_complex,
-    interleaved,
-    padded,
-    real_matrix,
-    side_by_side,
-)
+from rfsep.arrays import NUMPY, Array, Bits, Floats, Samples, interleaved
 from rfsep.errors import RfsepError
 from rfsep.waveforms.constellation import Constellation
+from rfsep.waveforms.differential import Differential
 
 FRAME = 40_960
 """Samples in one frame of the RF Challenge, and in a separator's window."""
 
 
-@dataclass(frozen=True, eq=False)
-class Waveform:
-    """s[n] = sum over periods t and carriers k of x[t, k] pulses[k, n - t * period + lead].
+class Modem(ABC):
+    """Symbols to samples and back, for `count` samples of a stream from sample `start` on.
 
-    `pulses` and `filters` are complex, `[carriers, taps]`, and begin `lead` samples before their
-    period. Correlating with `filters` returns the symbols at unit gain. So does correlating with
-    `tapered_filters`, where a waveform has them: they let less of an interferer leak from one
-    carrier to the next, and the separators use them.
-
-    The methods take arrays whose last axis is time, with silence beyond the ends.
+    It has the symbols of every period that those samples touch, in the order of their bits.
+    Arrays have time along their last axis, and silence beyond their ends.
     """
 
-    name: str
+    weights: float | Array
+    """What `demodulate` multiplies the samples by, before it correlates."""
+
+    def __init__(self, waveform: "Waveform", start: int, count: int) -> None:
+        self.count, first = count, waveform.periods(start)
+        self.periods = math.ceil((start + count) / waveform.exact_duration) - first
+        self.symbol_count = self.periods * waveform.carriers
+        self.whole = (waveform.periods(start + count) - first) * waveform.carriers
+        """How many of the symbols end within the samples."""
+        self.edges = float(first * waveform.exact_duration - start) + waveform.duration * np.arange(
+            self.periods + 1.0
+        )
+        """Of the periods, in samples from `start`."""
+
+    @abstractmethod
+    def modulate(self, symbols: Array) -> Samples: ...
+
+    @abstractmethod
+    def correlate(self, samples: Array) -> Samples:
+        """The adjoint of `modulate`."""
+
+    def demodulate(self, samples: Array) -> Samples:
+        """The symbols, at unit gain."""
+        if isinstance(self.weights, float):
+            return self.correlate(samples) * np.float32(self.weights)
+        return self.correlate(samples * self.weights)
+
+
+@dataclass(frozen=True)
+class Waveform(ABC):
+    """Period t lasts from sample t * duration to the next, and carries `carriers` symbols.
+
+    Two waveforms are equal if they send the same samples, whatever their names. `str` gives the
+    description that `get_waveform` takes. Methods take arrays whose last axis is time.
+    """
+
     constellation: Constellation
-    period: int
-    lead: int
-    pulses: Array
-    filters: Array
-    tapered_filters: Array | None = None
+    differential: Differential | None = field(default=None, kw_only=True)
+    alias: str = field(default="", compare=False, kw_only=True)
 
     @property
-    def carriers(self) -> int:
-        return len(self.pulses)
+    @abstractmethod
+    def duration(self) -> float:
+        """Of a period, in samples."""
+
+    @property
+    @abstractmethod
+    def carriers(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def power(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def reach(self) -> int:
+        """Samples by which a period's pulses spread into its neighbours."""
+
+    @property
+    @abstractmethod
+    def noise_gain(self) -> float:
+        """The variance of a demodulated symbol in white noise of unit power."""
+
+    @abstractmethod
+    def modem(self, start: int, count: int, tapered: bool = False) -> Modem:
+        """A `tapered` one lets less of an interferer leak from one carrier to the next."""
+
+    @abstractmethod
+    def spectrum(self, frequencies: Array) -> Array:
+        """The power spectral density, at frequencies in cycles a sample."""
+
+    def __str__(self) -> str:
+        from rfsep.waveforms.descriptions import describe
+
+        return describe(self)
+
+    @property
+    def name(self) -> str:
+        return self.alias or str(self)
+
+    @property
+    def coherent(self) -> "Waveform":
+        """Without its differential code, which separators need not know of."""
+        return replace(self, differential=None, alias="") if self.differential else self
+
+    @cached_property
+    def exact_duration(self) -> Fraction:
+        """As it was typed: 6.4 is 32 / 5."""
+        return Fraction(repr(self.duration))
+
+    @property
+    def is_periodic(self) -> bool:
+        """Whether a period is a whole number of samples."""
+        return self.exact_duration.denominator == 1
+
+    @property
+    def period(self) -> int:
+        """The duration, for whatever cannot do with a fraction."""
+        if not self.is_periodic:
+            raise RfsepError(f"this needs a whole number of samples a symbol, which {self} lacks")
+        return int(self.duration)
 
     @property
     def bits_per_symbol(self) -> int:
-        return 2 * self.constellation.bits_per_axis
+        return self.constellation.bits_per_symbol
 
     @property
     def bits_per_period(self) -> int:
         return self.carriers * self.bits_per_symbol
 
-    @cached_property
-    def power(self) -> float:
-        return float(np.sum(abs(self.pulses) ** 2)) / self.period
-
-    @property
-    def fft_size(self) -> int:
-        """With several carriers, the period less its cyclic prefix."""
-        return int(np.count_nonzero(self.filters[0]))
-
-    @cached_property
-    def carrier_frequencies(self) -> Array:
-        """Cycles a sample."""
-        steps = np.sum(self.pulses[:, 1:] * self.pulses[:, :-1].conj(), 1)
-        return np.asarray(np.angle(steps) / (2 * np.pi))
-
-    @cached_property
-    def modem(self) -> "Modem":
-        return Modem(self, NUMPY)
-
     @property
     def context(self) -> int:
-        """Whole periods to each side that a symbol, and the noise estimate around it, depend on."""
-        return self.modem.reach + (8 * self.period if self.carriers == 1 else 0)
+        """Samples to each side that a symbol, and the noise estimate around it, depend on."""
+        neighbours = 8 if self.carriers == 1 else 0
+        return self.reach + math.ceil((neighbours + bool(self.differential)) * self.duration)
 
-    def bit_count(self, samples: int) -> int:
-        """Bits in the whole periods of this many samples."""
-        return samples // self.period * self.bits_per_period
+    def periods(self, samples: int, frame: int = 0) -> int:
+        """Those that end within this many samples, of a stream or of frames that stand alone."""
+        if frame:
+            return samples // frame * self.periods(frame) + self.periods(samples % frame)
+        return samples * self.exact_duration.denominator // self.exact_duration.numerator
 
-    def matrix(self, shapes: Array, periods: range, samples: range) -> Array:
-        """`pulses` or `filters` laid out in time: a row for each symbol of `periods`."""
-        tap = np.array(samples) - self.period * np.array(periods)[:, None] + self.lead
-        inside = (tap >= 0) & (tap < shapes.shape[1])
-        laid_out: Array = shapes[:, np.where(inside, tap, 0)] * inside
-        return laid_out.swapaxes(0, 1).reshape(-1, len(samples))
+    def bit_count(self, samples: int, frame: int = 0) -> int:
+        return self.periods(samples, frame) * self.bits_per_period
 
-    def modulate(self, bits: Array) -> Samples:
-        """`period` samples for each `bits_per_period` bits."""
+    def sample_count(self, bits: int, frame: int = 0) -> int:
+        """The fewest samples that hold the whole periods among this many bits."""
+        if frame:
+            frames, rest = divmod(bits, self.bit_count(frame))
+            return frames * frame + self.sample_count(rest)
+        return math.ceil(bits // self.bits_per_period * self.exact_duration)
+
+    def labels(self, bits: Array, before: int | None = None) -> Array:
+        """Those of the points that carry these bits. `before` is the last one sent, if any."""
         if bits.shape[-1] % self.bits_per_period:
             raise RfsepError(
                 f"{self.name} takes bits in groups of {self.bits_per_period}, "
                 f"which {bits.shape[-1]} is not a multiple of"
             )
-        signs = 1 - 2 * _rows(bits).astype(np.float32)
-        symbols = self.constellation.map(signs)
-        count = bits.shape[-1] // self.bits_per_period * self.period
-        samples = self.modem.modulate(padded(symbols, 2 * self.modem.symbols_per_step))
-        return as_complex(samples[:, : 2 * count]).reshape(*bits.shape[:-1], count)
+        data = self.constellation.labels(bits)
+        return self.differential.encode(data, before) if self.differential else data
 
-    def matched_filter(self, samples: Array) -> Samples:
-        """The symbols of each whole period."""
-        count = samples.shape[-1] // self.period * self.carriers
-        symbols = self.modem.demodulate(padded(interleaved(_rows(samples)), 2 * self.modem.step))
-        return as_complex(symbols[:, : 2 * count]).reshape(*samples.shape[:-1], count)
+    def shape(self, symbols: Array, start: int, count: int) -> Samples:
+        """`count` samples from sample `start` on, given the symbols from that sample's period on."""
+        modem = self.modem(start, count)
+        full = np.zeros((*symbols.shape[:-1], modem.symbol_count), np.complex64)
+        full[..., : symbols.shape[-1]] = symbols[..., : modem.symbol_count]
+        return modem.modulate(full)
+
+    def modulate(self, bits: Array) -> Samples:
+        symbols = self.constellation.values.take(self.labels(bits))
+        return self.shape(symbols, 0, self.sample_count(bits.shape[-1]))
+
+    def matched_filter(self, samples: Array, start: int = 0) -> Samples:
+        """The symbols of each period that ends within the samples, which begin at `start`."""
+        modem = self.modem(start, samples.shape[-1])
+        return modem.demodulate(samples)[..., : modem.whole]
 
     def decide(self, symbols: Array) -> Bits:
         """The bits of the nearest constellation points."""
-        margins: Array = self.constellation.margins(interleaved(_rows(symbols)), NUMPY)
-        return (margins > 0).view(np.uint8).reshape(*symbols.shape[:-1], margins.shape[-1])
+        bits = self.constellation.decide(interleaved(_rows(symbols)))
+        if self.differential:
+            bits = (self.decoded(8 * bits.astype(np.float32) - 4) > 0).view(np.uint8)
+        return bits.reshape(*symbols.shape[:-1], bits.shape[-1])
 
     def llr(self, symbols: Array, variance: float | Array) -> Floats:
         """Bit LLRs, positive for 1, given the noise variance of all symbols or of each."""
         each = _rows(np.broadcast_to(np.asarray(variance, np.float32), symbols.shape))
-        llr: Floats = self.constellation.llr(interleaved(_rows(symbols)), each.repeat(2, -1), NUMPY)
-        return llr.reshape(*symbols.shape[:-1], llr.shape[-1])
+        llr = self.constellation.llr(interleaved(_rows(symbols)), each.repeat(2, -1), NUMPY)
+        return self.decoded(llr).reshape(*symbols.shape[:-1], llr.shape[-1])
 
-
-class Modem:
-    """A waveform's modulator and demodulator as one matrix product each.
-
-    Arrays are interleaved reals and hold whole steps. A step is several periods where those are
-    short, because narrow products are slow.
-    """
-
-    def __init__(self, waveform: Waveform, backend: Backend, filters: Array | None = None) -> None:
-        periods = max(1, 64 // waveform.period)
-        self.step = periods * waveform.period
-        self.symbols_per_step = periods * waveform.carriers
-        overhang = max(waveform.lead, waveform.pulses.shape[1] - waveform.lead - waveform.period)
-        self._near = near = -(-overhang // self.step)
-        self.reach = near * self.step
-        """Samples by which a step's pulses spread into its neighbours."""
-        self._backend = backend
-        transmit = waveform.matrix(
-            waveform.pulses, range(-near * periods, (near + 1) * periods), range(self.step)
-        )
-        receive = waveform.matrix(
-            waveform.filters if filters is None else filters,
-            range(periods),
-            range(-self.reach, self.step + self.reach),
-        )
-        self._transmit = backend.constant(real_matrix(transmit))
-        self._receive = backend.constant(side_by_side(real_matrix(receive.conj().T), near))
-
-    def modulate(self, symbols: Tensor) -> Tensor:
-        step = 2 * self.symbols_per_step
-        frames = self._backend.frames(symbols, step, self._near * step)
-        return (frames @ self._transmit).reshape(symbols.shape[0], -1)
-
-    def demodulate(self, samples: Tensor) -> Tensor:
-        return self._backend.filtered(samples, self._receive, 2 * self.step, self._near)
+    def decoded(self, llr: Floats) -> Floats:
+        """The data's LLRs from those of the points' labels, `[batch, bits]`."""
+        if self.differential and llr.size:
+            return self.differential.decode(llr, self.constellation)
+        return llr
 
 
 def _rows(array: Array) -> Array:
-    return array.reshape(int(np.prod(array.shape[:-1])), array.shape[-1])
+    return array.reshape(math.prod(array.shape[:-1]), array.shape[-1])

@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// A polyphase filter bank at arbitrary times, and its adjoint. rfsep/dsp/polyphase.py explains.
+#include "simd.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace {
+
+constexpr int per_vector = lanes / 2;
+
+struct placement {
+    int64_t first;     // the sample under the first tap
+    const float* taps; // each twice, for I and Q
+};
+
+INLINE placement place(double time, const float* table, int64_t length, int64_t phase_bits)
+{
+    const int64_t phases = int64_t(1) << phase_bits;
+    const auto ticks = int64_t(std::floor(time * phases + 0.5));
+    const int64_t phase = ticks & (phases - 1);
+    return { (ticks >> phase_bits) - length / 2 + 1, table + 2 * length * phase };
+}
+
+} // namespace
+
+KERNEL void correlate(const sample* in,
+                      int64_t in_count,
+                      const double* times,
+                      sample* out,
+                      int64_t out_count,
+                      int64_t rows,
+                      const float* table,
+                      int64_t length,
+                      int64_t phase_bits)
+{
+    for (int64_t row = 0; row < rows; row++, in += in_count, out += out_count)
+        for (int64_t k = 0; k < out_count; k++) {
+            const auto [first, taps] = place(times[k], table, length, phase_bits);
+            if (first < 0 || first + length > in_count) {
+                out[k] = 0;
+                for (auto j = std::max<int64_t>(-first, 0); j < length && first + j < in_count; j++)
+                    out[k] += in[first + j] * taps[2 * j];
+                continue;
+            }
+            floats sum = {};
+            for (int64_t j = 0; j < length; j += per_vector)
+                sum += load(in + first + j) * load(taps + 2 * j);
+            using quad = float __attribute__((vector_size(16)));
+            quad parts[4];
+            store(parts, sum);
+            const quad total = (parts[0] + parts[2]) + (parts[1] + parts[3]);
+            out[k] = { total[0] + total[2], total[1] + total[3] };
+        }
+}
+
+KERNEL void superpose(const sample* in,
+                      int64_t in_count,
+                      const double* times,
+                      sample* out,
+                      int64_t out_count,
+                      int64_t rows,
+                      const float* table,
+                      int64_t length,
+                      int64_t phase_bits)
+{
+    // Overlapping stores stall the loads that follow, so pulses far apart are taken in turn.
+    const int64_t group = 256, spread = 16;
+    std::fill_n(out, rows * out_count, 0);
+    for (int64_t row = 0; row < rows; row++, in += in_count, out += out_count)
+        for (int64_t i = 0; i < (in_count + group - 1) / group * group; i++) {
+            const int64_t k = i - i % group + i % spread * spread + i % group / spread;
+            if (k >= in_count)
+                continue;
+            const auto [first, taps] = place(times[k], table, length, phase_bits);
+            if (first < 0 || first + length > out_count) {
+                for (auto j = std::max<int64_t>(-first, 0); j < length && first + j < out_count;
+                     j++)
+                    out[first + j] += in[k] * taps[2 * j];
+                continue;
+            }
+            const float re = in[k].real(), im = in[k].imag();
+            const floats value = { re, im, re, im, re, im, re, im, re, im, re, im, re, im, re, im };
+            for (int64_t j = 0; j < length; j += per_vector)
+                store(out + first + j, load(out + first + j) + value * load(taps + 2 * j));
+        }
+}

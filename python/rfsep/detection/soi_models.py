@@ -1,0 +1,147 @@
+"""The SOI's side of joint detection, for a waveform that is known and synchronised."""
+
+from abc import abstractmethod
+
+import numpy as np
+from scipy import fft
+
+from rfsep.arrays import NUMPY, Array, Floats, Samples
+from rfsep.detection.belief import Belief, Model, Spectrogram, frame_axes, onsager
+from rfsep.detection.decisions import soft_decisions
+from rfsep.detection.sequence import PulseTrain
+from rfsep.detection.turbo import TurboEqualiser
+from rfsep.dsp.filters import moving_average
+from rfsep.dsp.lattice import Lattice
+from rfsep.dsp.stft import frame_count
+from rfsep.waveforms import Waveform
+from rfsep.waveforms.ofdm import Ofdm
+from rfsep.waveforms.single_carrier import SingleCarrier
+
+
+class SoiModel(Model):
+    """`count` samples of the SOI, from its sample `start` on."""
+
+    band: tuple[float, float]
+    """Its lowest and highest frequency."""
+    doubt: Floats
+    """The posterior variance of each period's symbols."""
+
+    def __init__(self, waveform: Waveform, start: int, count: int) -> None:
+        self.waveform, self.modem = waveform, waveform.modem(start, count, tapered=True)
+        self.probabilities = np.empty((0, 0), np.float32)
+        self.doubt = np.ones(self.modem.periods, np.float32)
+        self._symbols: Samples = np.zeros(self.modem.symbol_count, np.complex64)
+
+    @abstractmethod
+    def update(self, observed: Samples, noise: Spectrogram) -> Belief: ...
+
+    def estimate(self, hard: bool = False) -> Samples:
+        points = self.waveform.constellation.values
+        return self.modem.modulate(points[self.probabilities.argmax(0)] if hard else self._symbols)
+
+    def llr(self) -> Floats:
+        """Of every symbol that the modem has."""
+        return np.asarray(self.waveform.constellation.bit_llr(self.probabilities, NUMPY))
+
+
+class SingleCarrierSoi(SoiModel):
+    is_pulse_train = True
+    gamma=0.6
+    HOP = 16  # symbols: a compromise between the edges of bursts and those of bands
+
+    def __init__(self, waveform: SingleCarrier, start: int, count: int) -> None:
+        super().__init__(waveform, start, count)
+        edge, step = (1 + waveform.rolloff) / (2 * waveform.sps), waveform.sps / 2
+        self.band, self._pulse = (-edge, edge), waveform.pulse
+        first = self.modem.edges[0] + waveform.sps // 2
+        self._times = first + step * np.arange(2 * self.modem.periods)
+        self._frames = (
+            first + waveform.sps * self.HOP * np.arange(frame_count(self.modem.periods, self.HOP)),
+            fft.fftfreq(4 * self.HOP, step),
+        )
+        self._density = waveform.spectrum(self._frames[1]).astype(np.float32)
+        self._turbo = TurboEqualiser(waveform.constellation, self.modem.periods, 2, self.HOP)
+        self._turbo.gamma=self.gamma
+        self._wave: Samples = np.zeros(count, np.complex64)
+        self._modulated = self._turbo.mean
+
+    def update(self, observed: Samples, noise: Spectrogram) -> Belief:
+        turbo, (times, frequencies) = self._turbo, self._frames
+
+        def matched_error() -> Samples:
+            if self._modulated is not turbo.mean:
+                self._modulated, self._wave = turbo.mean, self.modem.modulate(turbo.mean)
+            return self._pulse.correlate(observed - self._wave, self._times)
+
+        rest, variance = turbo.update(matched_error, self._density, noise.at(times, frequencies))
+        self.probabilities, self.doubt = turbo.probabilities, turbo.posterior_variance
+        self._symbols = turbo.posterior_mean
+        rest[::2] += turbo.mean
+        return Belief(
+            self._pulse.superpose(rest, self._times, len(observed)),
+            Spectrogram(fft.fftshift(variance, 1), times, fft.fftshift(frequencies)),
+        )
+
+    def pulse_train(self, residual: Samples) -> PulseTrain:
+        waveform, times = self.waveform, self._times[::2]
+        return PulseTrain(
+            waveform.constellation,
+            self.probabilities.argmax(0),
+            times,
+            np.ones(len(times), np.complex64),
+            self._pulse.superpose(np.ones(1), np.array([waveform.reach]), 2 * waveform.reach + 1),
+            0.7 * 2 * waveform.reach,
+            self.modem.correlate(residual),
+        )
+
+
+class OfdmSoi(SoiModel):
+    HOP = 32  # samples
+    NEIGHBOURS = 160  # symbols over which variances are averaged
+
+    def __init__(self, waveform: Ofdm, start: int, count: int) -> None:
+        super().__init__(waveform, start, count)
+        self._order = np.argsort(waveform.subcarriers)
+        self._frequencies = np.array(waveform.subcarriers) / waveform.fft_size
+        self._times = (self.modem.edges[1:] + self.modem.edges[:-1]) / 2
+        self.band, self._lattice = (-0.5, 0.5), Lattice(count, 1.0)
+        self._tapering = 1 - waveform.prefix / (4 * waveform.fft_size)  # of the noise's variance
+        # Of the samples' dimensions at each frequency, those that the SOI fills.
+        self._filled = (
+            waveform.spectrum(fft.fftfreq(2 * self.HOP)) * waveform.fft_size / waveform.duration
+        )
+        self._across = max(5, waveform.fft_size // 16) | 1
+
+    def _local(self, values: Array) -> Array:
+        grid = values.reshape(len(self._times), -1)
+        along = moving_average(grid, self.NEIGHBOURS // self._across | 1, 0, "reflect")
+        return moving_average(along, self._across, 1, "reflect").ravel()
+
+    def update(self, observed: Samples, noise: Spectrogram) -> Belief:
+        variance = noise.at(self._times, self._frequencies, self.waveform.duration) * self._tapering
+        symbols = self.modem.demodulate(observed)
+        decided = soft_decisions(
+            self.waveform.constellation, symbols, variance.ravel(), self._local
+        )
+        self.probabilities, self._symbols = decided.probabilities, decided.mean
+        self.doubt = decided.variance.reshape(variance.shape).mean(1)
+
+        def in_frames(values: Array) -> Array:
+            grid = values.reshape(variance.shape)[:, self._order]
+            known = Spectrogram(grid, self._times, self._frequencies[self._order])
+            return known.at(*frame_axes(self._lattice, self.HOP))
+
+        divergence = in_frames(self._local(decided.variance / decided.noise)) * self._filled.astype(
+            "f"
+        )
+        posterior = self.estimate()
+        echo, ratio = onsager(observed - posterior, divergence)
+        spread = ratio * in_frames(decided.noise) / np.float32(self._tapering)
+        return Belief(posterior - echo, Spectrogram.of_frames(spread, self._lattice))
+
+
+def soi_model(waveform: Waveform, start: int, count: int) -> SoiModel:
+    if isinstance(waveform, Ofdm):
+        return OfdmSoi(waveform, start, count)
+    assert isinstance(waveform, SingleCarrier)
+    return SingleCarrierSoi(waveform, start, count)

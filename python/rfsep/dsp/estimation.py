@@ -1,0 +1,101 @@
+"""Estimators that choose their own smoothness: of a channel, a slow gain and a spectral line."""
+
+import numpy as np
+from scipy import fft, linalg
+
+from rfsep.arrays import NUMPY, Array, Samples, squared
+from rfsep.dsp.filters import moving_average
+
+MAX_TAPS = 128
+SIGNIFICANT = 6.0  # a new tap's power over its noise; chance reaches it for 1 delay in 400
+
+
+class Response:
+    """A frequency response on `bins` bins, as taps within `reach` samples of no delay.
+
+    It is a Gaussian process whose prior is its own power delay profile, so a few echoes are told
+    from many noisy bins, and bridge the bins that say nothing.
+    """
+
+    def __init__(self, bins: int, reach: int) -> None:
+        reach = min(reach, (bins - 1) // 2)
+        self.delays = np.arange(-reach, reach + 1)
+        self.taps = np.zeros(len(self.delays), complex)
+        self.values: Samples = np.zeros(bins, np.complex64)
+
+    def fit(self, correlation: Array, energy: Array, rounds: int = 1) -> None:
+        """For y = H x + noise: each bin's sums of y x* and of |x|^2, over the noise's variance."""
+        bins, delays = len(energy), self.delays
+        right, gram = fft.ifft(np.stack([correlation, energy]), norm="forward")
+        right, total = right[delays].astype(complex), float(gram[0].real) + 1e-20
+        for _ in range(rounds):
+            missed = fft.ifft(correlation - energy * self.values, norm="forward")[delays]
+            profile = np.convolve(squared(self.taps), [0.1, 0.8, 0.1], "same")
+            profile += np.maximum(squared(missed.astype(complex)) / total - SIGNIFICANT, 0) / total
+            chosen = np.argsort(profile)[::-1][:MAX_TAPS]
+            chosen = chosen[profile[chosen] * total > 0.3]
+            matrix = gram[(chosen[:, None] - chosen) % bins].astype(complex)
+            matrix[np.diag_indices(len(chosen))] += 1 / profile[chosen] + 1e-6 * total
+            self.taps = np.zeros(len(delays), complex)
+            self.taps[chosen] = (
+                linalg.solve(matrix, right[chosen], check_finite=False) if len(chosen) else 0
+            )
+            self.values = self.on(bins)
+
+    def on(self, bins: int) -> Samples:
+        """The response on another number of bins."""
+        laid_out = np.zeros(bins, np.complex64)
+        np.add.at(laid_out, self.delays % bins, self.taps)
+        return np.asarray(fft.fft(laid_out))
+
+    def applied(self, samples: Samples) -> Samples:
+        """Linear convolution, by overlap and save."""
+        reach = int(abs(self.delays[self.taps != 0]).max(initial=0))
+        size = max(1024, 1 << (8 * reach).bit_length())
+        hop = size - 2 * reach
+        wide = NUMPY.pad(samples, reach, reach + -len(samples) % hop)
+        blocks = np.lib.stride_tricks.sliding_window_view(wide, size)[::hop]
+        spectra = fft.fft(blocks)
+        spectra *= self.on(size)
+        return np.ravel(fft.ifft(spectra, overwrite_x=True)[:, reach : reach + hop])[: len(samples)]
+
+
+def slow_ratio(correlation: Array, energy: Array, shortest: int = 1) -> Array:
+    """g in correlation = g * energy + noise, smoothed over the span that predicts best.
+
+    Each item is predicted from its neighbours alone, so that noise is not followed.
+    """
+    best, ratio, span = -np.inf, np.zeros_like(correlation), 2 * shortest + 1
+    both = np.stack([correlation.real, correlation.imag, energy]).astype(np.float64)
+    tiny = 1e-9 * both[2].mean() + 1e-30
+    while span == 2 * shortest + 1 or span < 4 * len(energy):
+        sums = span * moving_average(
+            moving_average(both, span, mode="constant"), span, mode="constant"
+        )
+        others = sums - both
+        guess = others[:2] / (abs(others[2]) + tiny)
+        fit = np.sum(guess * (2 * both[:2] - guess * both[2]))
+        if fit > best:
+            best, ratio = fit, (sums[0] + 1j * sums[1]) / (abs(sums[2]) + tiny)
+        span = 2 * span + 1
+    return ratio
+
+
+def block_sums(values: Array, size: int) -> Array:
+    return np.add.reduceat(values, np.arange(0, len(values), size))
+
+
+def between_blocks(values: Array, size: int, count: int) -> Array:
+    """`count` items, by straight lines between the middles of blocks of `size`."""
+    wide = np.concatenate([values[:1], values, values[-1:]])
+    wide = wide.astype(np.complex64 if np.iscomplexobj(values) else np.float32)
+    ramp = ((np.arange(size) + (size + 1) / 2 % 1) / size).astype(np.float32)
+    lines = wide[:-1, None] + np.diff(wide)[:, None] * ramp
+    return np.ravel(lines)[size // 2 :][:count]
+
+
+def line_frequency(spectrum: Array, peak: int) -> float:
+    """In cycles a sample, from an unwindowed FFT's three bins around a line (Jacobsen's method)."""
+    below, at, above = spectrum.take([peak - 1, peak, peak + 1], mode="wrap").astype(complex)
+    offset = ((below - above) / (2 * at - below - above + 1e-30)).real
+    return float(((peak + np.clip(offset, -1, 1)) / len(spectrum) + 0.5) % 1 - 0.5)

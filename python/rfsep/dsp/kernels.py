@@ -1,0 +1,28 @@
+"""Calls into the C++ of kernels/. They release the GIL."""
+
+import ctypes
+from pathlib import Path
+
+import numpy as np
+
+from rfsep.arrays import Array
+
+_library = np.ctypeslib.load_library("libkernels", Path(__file__).parent)
+
+
+def call(name: str, *arguments: Array | int | float) -> None:
+    """Arrays go as pointers, and must be contiguous; integers as int64_t and floats as double."""
+    function = getattr(_library, name)
+    function.restype = None
+    function(*map(_converted, arguments))
+
+
+def _converted(value: Array | int | float) -> object:
+    if isinstance(value, np.ndarray):
+        assert value.flags.c_contiguous
+        return ctypes.c_void_p(value.ctypes.data)
+    return (
+        ctypes.c_int64(int(value))
+        if isinstance(value, int | np.integer)
+        else ctypes.c_double(value)
+    )

@@ -1,0 +1,62 @@
+"""A pulse placed at arbitrary times: pulse shaping, matched filtering and resampling."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+from scipy import special
+
+from rfsep.arrays import Array, Samples
+from rfsep.dsp import kernels
+
+PHASES = 256  # to a sample; rounding a time to these errs by -55 dB at the edge of the band
+
+
+class Pulse:
+    """A real pulse p(t), with t in samples, that is zero beyond `reach`.
+
+    Arrays have time along their last axis, and zeros beyond their ends.
+    """
+
+    def __init__(
+        self, shape: Callable[[Array], Array], reach: float, phases: float = PHASES
+    ) -> None:
+        self.reach, self._phase_bits = reach, max(math.ceil(math.log2(phases)), 0)
+        phases = 1 << self._phase_bits
+        self._length = 8 * math.ceil((reach + 1) / 4)  # whole vectors
+        t = np.arange(self._length) - self._length // 2 + 1 - np.arange(phases)[:, None] / phases
+        taps = shape(t.clip(-reach, reach)) * (abs(t) <= reach)
+        self._table = taps.astype(np.float32).repeat(2, -1)
+
+    def correlate(self, samples: Array, times: Array) -> Samples:
+        """out[k] = sum over n of samples[n] p(n - times[k])."""
+        return self._run("correlate", samples, times, len(times))
+
+    def superpose(self, values: Array, times: Array, count: int) -> Samples:
+        """out[n] = sum over k of values[k] p(n - times[k]), for `count` samples."""
+        assert values.shape[-1] == len(times)
+        return self._run("superpose", values, times, count)
+
+    def _run(self, kernel: str, values: Array, times: Array, count: int) -> Samples:
+        values, rows = np.ascontiguousarray(values, np.complex64), math.prod(values.shape[:-1])
+        times = np.ascontiguousarray(times, np.float64)
+        out = np.empty((*values.shape[:-1], count), np.complex64)
+        table = self._table, self._length, self._phase_bits
+        kernels.call(kernel, values, values.shape[-1], times, out, count, rows, *table)
+        return out
+
+
+@lru_cache(32)
+def low_pass(step: float = 1.0, zeros: int = 15, beta: float = 5.0, phases: int = PHASES) -> Pulse:
+    """A windowed sinc of unit gain, for samples `step` apart, with `zeros` crossings each way.
+
+    At the default `beta` it is flat to 0.5 - 1.6 / zeros cycles a step, and 50 dB down from as far beyond 0.5.
+    """
+    reach = zeros * step
+
+    def shape(t: Array) -> Array:
+        window = special.i0(beta * np.sqrt(1 - (t / reach) ** 2)) / special.i0(beta)
+        return np.asarray(np.sinc(t / step) * window / step)
+
+    return Pulse(shape, reach, phases / step)

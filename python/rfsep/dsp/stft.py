@@ -1,0 +1,54 @@
+"""The short-time Fourier transform, with sine windows that overlap by half."""
+
+from functools import cache
+
+import numpy as np
+from scipy import fft
+
+from rfsep.arrays import NUMPY, Array, Floats, Samples
+
+
+@cache
+def _window(hop: int) -> Floats:
+    return np.sin(np.pi * (np.arange(2 * hop) + 0.5) / (2 * hop)).astype(np.float32)
+
+
+def frame_count(count: int, hop: int) -> int:
+    return -(-count // hop) + 1
+
+
+def stft(x: Array, hop: int) -> Samples:
+    """`[frames, 2 * hop]`, in the FFT's order. Frame t is centred on sample t * hop.
+
+    White noise of unit power gives each bin a power of `hop`.
+    """
+    halves = NUMPY.pad(x.astype(np.complex64, copy=False), hop, hop + -len(x) % hop).reshape(
+        -1, hop
+    )
+    frames = np.concatenate([halves[:-1], halves[1:]], 1)
+    frames *= _window(hop)
+    return np.asarray(fft.fft(frames, overwrite_x=True))
+
+
+def istft(spectra: Array, count: int) -> Samples:
+    return _overlap_add(fft.ifft(spectra) * _window(spectra.shape[1] // 2), count)
+
+
+def between_frames(values: Array, hop: int, count: int) -> Floats:
+    """A value for each sample from one for each frame, weighted as `istft` weights them."""
+    return _overlap_add(values.astype(np.float32)[:, None] * _window(hop) ** 2, count)
+
+
+def frame_means(values: Array, hop: int) -> Array:
+    """The mean of the samples in each frame."""
+    starts = np.arange(0, len(values), hop)
+    halves = np.add.reduceat(values, starts) / np.diff(starts, append=len(values)).astype(
+        np.float32
+    )
+    wide = np.concatenate([halves[:1], halves, halves[-1:]])
+    return np.asarray((wide[:-1] + wide[1:]) / 2)
+
+
+def _overlap_add(frames: Array, count: int) -> Array:
+    hop = frames.shape[1] // 2
+    return np.asarray((frames[1:, :hop] + frames[:-1, hop:]).ravel()[:count])

@@ -1,0 +1,1 @@
+"""Models of digital interferers, which find their own structure and follow no one standard."""

@@ -1,0 +1,66 @@
+"""What every interferer model has."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from rfsep.arrays import Array, Samples, squared
+from rfsep.detection.belief import Model, Spectrogram
+from rfsep.dsp.filters import moving_average
+from rfsep.dsp.stft import stft
+
+LEAST_NOISE = 3e-3  # against a unit-power SOI; a lower floor would only make the models brittle
+
+
+class Interferer(Model):
+    """One stretch of an interferer, synchronised to and decided."""
+
+    clarity: float
+    """How much likelier its symbols are than Gaussian ones, in nats each. Noise gives about 0."""
+    constellation: str
+    snr_db: float
+
+
+class Structure(ABC):
+    """What stays the same from window to window. It is immutable."""
+
+    @property
+    @abstractmethod
+    def period(self) -> float:
+        """Of a symbol, in samples."""
+
+    @property
+    @abstractmethod
+    def margin(self) -> int:
+        """Samples at each end of a stretch that cannot be decided."""
+
+    @abstractmethod
+    def fit(
+        self, observed: Samples, noise: Spectrogram, band: tuple[float, float]
+    ) -> Interferer | None:
+        """None if it is not there. Updates will change the observation only within `band`."""
+
+    @abstractmethod
+    def is_present(self, samples: Samples) -> bool:
+        """A glance, which costs a small fraction of a fit."""
+
+    @abstractmethod
+    def describe(self, constellation: str) -> str:
+        """For a log, with lengths in samples."""
+
+
+def unexplained(residual: Samples, expected: Array) -> tuple[Array, Array]:
+    """The noise floor in each bin of an STFT, and whatever stands above that for a while.
+
+    `expected` is the variance that the two models' own errors give each bin of the residual.
+    """
+    hop = expected.shape[1] // 2
+    found = squared(stft(residual, hop)) * np.float32(1 / hop)
+    # A burst must not raise the floor, so the frames that hold one are left out of it.
+    excess = (found - expected).mean(1)
+    calm = excess <= np.median(excess) + found.mean(1).clip(max=np.median(found.mean(1)))
+    steady = moving_average(found[calm].mean(0) - 1.1 * expected[calm].mean(0), 3, mode="wrap")
+    floor = np.maximum(steady, LEAST_NOISE)
+    nearby = moving_average(found - 2 * (expected + floor), 9, 1, "wrap")
+    return floor, np.maximum(nearby, 0)

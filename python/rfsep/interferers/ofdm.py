@@ -1,0 +1,312 @@
+"""An OFDM interferer: demodulated across its band once, and then again and again near the SOI."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import fft
+
+from rfsep.arrays import Array, Samples, decibels, squared
+from rfsep.detection.belief import Belief, Spectrogram, frame_axes, onsager
+from rfsep.dsp.estimation import Response, between_blocks, block_sums, slow_ratio
+from rfsep.dsp.filters import moving_average
+from rfsep.dsp.lattice import GENTLE_PASSBAND, SHARP, Lattice
+from rfsep.dsp.stft import frame_means
+from rfsep.interferers.base import LEAST_NOISE, Interferer, Structure, unexplained
+from rfsep.interferers.ofdm_blind import estimate_blindly
+from rfsep.interferers.ofdm_modem import SymbolGrid
+from rfsep.interferers.ofdm_timing import Timing, find_symbols, lag_products
+from rfsep.interferers.resource_grid import Elements, ResourceGrid
+
+REFIT=1
+HOP = 32  # of the STFT, in samples of the lattice
+GAIN_BLOCK = 64  # samples to each measurement of the phase noise
+NEIGHBOURS = 48  # elements over which variances are averaged
+CONTEXT_CARRIERS = 24  # beyond the SOI, which show what the allocations under it are
+SCALES = (0.8, 0.9, 1.0, 1.1)
+MOST_ROUNDS = 8
+CONVERGED = 0.1  # nats an element that a round must gain
+
+
+@dataclass(frozen=True)
+class OfdmStructure(Structure):
+    useful: float
+    """The FFT's length, in samples. It need not be a whole number."""
+    prefix: float
+    bandwidth: float
+    """The share of the band that it fills."""
+
+    @property
+    def period(self) -> float:
+        return self.useful + self.prefix
+
+    @property
+    def margin(self) -> int:
+        return math.ceil(self.period + self.prefix) + 256
+
+    def fit(
+        self, observed: Samples, noise: Spectrogram, band: tuple[float, float]
+    ) -> Interferer | None:
+        if len(observed) < 2 * self.period:
+            return None
+        timing = find_symbols(observed, self.useful, self.prefix, self.bandwidth)
+        if len(timing.starts) < 2:
+            return None
+        return OfdmInterferer(self, timing, observed, noise, band)
+
+    def is_present(self, samples: Samples) -> bool:
+        if len(samples) < 2 * self.period:
+            return False
+        products = lag_products(samples, round(self.useful))
+        chance = float(np.vdot(products, products).real) / self.bandwidth
+        return bool(abs(products.sum()) ** 2 > 6 * chance)
+
+    def describe(self, constellation: str) -> str:
+        return f"OFDM with {constellation}, FFT {self.useful:.0f}, prefix {self.prefix:.0f}"
+
+
+class OfdmInterferer(Interferer):
+    """element[i, k] = gain[i] channel[k] x[i, k] + noise, for symbol i and subcarrier k."""
+
+    def __init__(
+        self,
+        structure: OfdmStructure,
+        timing: Timing,
+        observed: Samples,
+        noise: Spectrogram,
+        band: tuple[float, float],
+    ) -> None:
+        self._structure, self._carrier, self._count = structure, timing.carrier, len(observed)
+        self._starts, self._resources = timing.starts, ResourceGrid()
+        size = fft.next_fast_len(round(structure.useful))
+        lattice = Lattice(len(observed), structure.useful / size, timing.carrier, zeros=SHARP)
+        samples = lattice.take(observed)
+        early = round(structure.prefix / lattice.step / 3)
+
+        everything = range(-(size // 2), (size + 1) // 2)
+        spectra = SymbolGrid(lattice, size, everything, self._starts, early).spectra(samples)
+        self._carriers = carriers = self._occupied(spectra, everything, noise)
+        spectra = spectra[:, carriers.start - everything.start : carriers.stop - everything.start]
+        grid = SymbolGrid(lattice, size, carriers, self._starts, early)
+        self._soi_noise = self._at(noise, carriers)
+        self._acquire(grid, spectra, timing.runs, lattice.step)
+        self._demodulate(grid, spectra, lattice.step)
+
+        # Filtering the whole waveform, not each symbol, gets the symbols' transitions right.
+        grid.lay_out(*self._bounds())
+        wave = self._channel.applied(grid.modulate(self._elements.mean))
+        sums = block_sums(samples * wave.conj(), GAIN_BLOCK), block_sums(squared(wave), GAIN_BLOCK)
+        wave *= between_blocks(slow_ratio(*sums), GAIN_BLOCK, len(wave))
+        self._first_estimate = lattice.give(wave)
+        self._prepare_updates(band)
+
+    def _frequencies(self, carriers: range) -> Array:
+        return self._carrier + np.array(carriers) / self._structure.useful
+
+    def _at(self, noise: Spectrogram, carriers: range) -> Array:
+        useful = self._structure.useful
+        return noise.at(self._starts + useful / 2, self._frequencies(carriers), useful)
+
+    def _occupied(self, spectra: Samples, carriers: range, noise: Spectrogram) -> range:
+        soi = self._at(noise, carriers).mean(0)
+        excess = moving_average(squared(spectra).mean(0), 3) - 1.5 * soi
+        used = np.flatnonzero(
+            excess > 0.01 * np.sum(excess.clip(0) ** 2) / (excess.clip(0).sum() + 1e-20)
+        )
+        return carriers[used[0] : used[-1] + 1] if len(used) > 8 else carriers
+
+    def _acquire(self, grid: SymbolGrid, spectra: Samples, runs: Array, step: float) -> None:
+        prefix, size = self._structure.prefix / step, grid.size
+        self._floor = np.full(len(grid.carriers), 3e-3 * squared(spectra).mean() + LEAST_NOISE, "f")
+        noise = self._soi_noise.mean(0) + self._floor
+        reach = min(max(prefix / 8, 3), size / 8)
+        blind = estimate_blindly(grid.aligned(spectra), noise, grid.carriers, size, runs, reach)
+        # A delay common to all symbols may as well be the channel's. This one puts the symbols on
+        # whole samples, where the transmitter had them if it ran at this rate.
+        common = np.median(blind.delays)
+        positions = grid.position(self._starts) + blind.delays - common
+        common += np.angle(np.exp(2j * np.pi * positions).sum()) / (2 * np.pi)
+        self._starts, self._gains = self._starts + step * (blind.delays - common), blind.gains
+        channel = blind.channel * np.exp(-2j * np.pi * np.array(grid.carriers) * common / size)
+        self._channel = Response(size, math.ceil(prefix) + 8)
+        self._bins = np.array(grid.carriers) % size
+        weights = blind.confidence / (squared(channel) + noise)
+        self._sums = np.zeros((2, size), np.complex64)
+        self._sums[:, self._bins] = channel * weights, weights
+        self._channel.fit(*self._sums, rounds=3)
+
+    def _decide(self, received: Samples, noise: Array, columns: slice) -> Elements:
+        channel = self._channel.values[self._bins[columns]]
+        inverse = 1 / (squared(channel) + 1e-6 * self._floor[columns])
+        return self._resources.decide(received * (channel.conj() * inverse), noise * inverse)
+
+    def _fit_channel(
+        self, received: Samples, noise: Array, elements: Elements, columns: slice
+    ) -> None:
+        weights = 1 / noise
+        self._sums[0, self._bins[columns]] = np.einsum(
+            "ij,ij->j", received * weights, elements.mean.conj()
+        )
+        energy = squared(elements.mean) + elements.variance
+        self._sums[1, self._bins[columns]] = np.einsum("ij,ij->j", energy, weights)
+        self._channel.fit(*self._sums)
+
+    def _demodulate(self, grid: SymbolGrid, spectra: Samples, step: float) -> None:
+        """Expectation-maximisation of the channel, the noise floor and each symbol's timing."""
+        whole, slopes = slice(None), (2 * np.pi / grid.size * np.array(grid.carriers)).astype("f")
+        slopes_from_middle, before = slopes - slopes.mean(), -np.inf
+        for index in range(MOST_ROUNDS):
+            grid.retime(self._starts, self._gains)
+            received = grid.aligned(spectra)
+            attenuation = (1 / squared(self._gains)).astype(np.float32)[:, None]
+            noise = (self._soi_noise + self._floor) * attenuation
+            if index == 0:
+                self._choose_scale(received, noise)
+            elements = self._decide(received, noise, whole)
+            self._resources.learn(prune=index > 0)
+            fit = np.mean(elements.log_likelihood - np.log(noise))
+            if fit < before + CONVERGED or index == MOST_ROUNDS - 1:
+                break
+            before = fit
+            self._fit_channel(received, noise, elements, whole)
+            channel = self._channel.values[self._bins]
+            fitted, doubt = elements.mean * channel, elements.variance * squared(channel)
+            weights = 1 / (noise + doubt)
+            error = received - fitted
+            slip, energy = error * fitted.conj() * weights, squared(fitted) * weights
+            turn = slip.sum(1) / (energy.sum(1) + 1)
+            delay = -(slip.imag @ slopes_from_middle) / (energy @ slopes_from_middle**2 + 10)
+            self._starts = self._starts + step * delay
+            self._gains = self._gains * (1 + turn) * np.exp(1j * slopes.mean() * delay)
+            self._fit_floor((squared(error) + doubt) / attenuation)
+
+        channel = self._channel.values[self._bins]
+        self._elements, self._received, self._attenuation = elements, received, attenuation
+        self._fitted = elements.mean * channel
+        total = moving_average(squared(received), NEIGHBOURS // 4, 1) + noise * np.float32(1e-3)
+        total = np.maximum(total, noise)
+        gaussian = -np.log(total) - squared(received) / total
+        sent = squared(self._fitted) + elements.variance * squared(channel) > 3 * noise
+        advantage = elements.log_likelihood - np.log(noise) - gaussian
+        self.clarity = float(advantage[sent].sum() / (np.count_nonzero(sent) + 100))
+        self.constellation = self._resources.constellations
+        self.snr_db = decibels(
+            float(squared(self._fitted).mean() / np.mean(self._floor * attenuation))
+        )
+
+    def _choose_scale(self, received: Samples, noise: Array) -> None:
+        """The moments give the channel's level only to within 2 dB, where constellations mix."""
+        rows = slice(None, None, max(received.size // 2000, 1))
+        columns = slice(0, None)
+        channel, fits = self._channel.values, []
+        for scale in SCALES:
+            self._channel.values = channel * np.float32(scale)
+            blurred = noise[rows] + np.float32(0.02) * squared(channel[self._bins])
+            fits.append(self._decide(received[rows], blurred, columns).log_likelihood.sum())
+        scale = SCALES[int(np.argmax(fits))]
+        self._channel.values, self._channel.taps = (
+            channel * np.float32(scale),
+            self._channel.taps * scale,
+        )
+        self._floor = self._floor + np.float32(0.015) * squared(self._channel.values[self._bins])
+
+    def _fit_floor(self, scatter: Array) -> None:
+        """Under the SOI's uncertainty the floor cannot be seen, so it is taken from around it."""
+        soi = self._soi_noise.mean(0)
+        weights = 1 / (soi + self._floor) ** 2
+        width = max(4 * NEIGHBOURS // len(scatter), 5)
+        sums = moving_average(np.stack([(scatter.mean(0) - soi) * weights, weights]), width)
+        least = 0.02 * weights.mean()
+        overall = np.sum((scatter.mean(0) - soi) * weights) / weights.sum()
+        self._floor = np.maximum(
+            (sums[0] + least * overall) / (sums[1] + least), LEAST_NOISE
+        ).astype("f")
+
+    def _bounds(self) -> tuple[Array, Array]:
+        """A symbol's prefix fills the gap from the one before, unless that is a pause."""
+        ends = self._starts + self._structure.useful
+        gaps, prefix = self._starts[1:] - ends[:-1], self._structure.prefix
+        joined = gaps < prefix + max(prefix / 2, self._structure.useful / 15)
+        usual = np.median(gaps[joined]) if joined.any() else prefix
+        return self._starts - np.r_[usual, np.where(joined, gaps, usual)], ends
+
+    def _prepare_updates(self, band: tuple[float, float]) -> None:
+        """A lattice just wide enough for the SOI's band, and the subcarriers that lie in that."""
+        useful, carriers = self._structure.useful, self._carriers
+        low, high = (math.floor((edge - self._carrier) * useful) for edge in band)
+        size = fft.next_fast_len(max(math.ceil((high - low + 4) / (2 * GENTLE_PASSBAND)), 16))
+        middle, wide = (low + high) // 2, size >= 0.7 * useful
+        if wide:
+            size, middle = fft.next_fast_len(round(useful)), 0
+        centre = self._carrier + middle / useful
+        self._lattice = Lattice(self._count, useful / size, centre, zeros=SHARP if wide else 11)
+
+        def within(first: int, last: int) -> range:
+            first = min(max(first, carriers.start), carriers.stop - 2)
+            return range(first, max(min(last, carriers.stop), first + 2))
+
+        self._near, around = (
+            within(low - 1, high + 3),
+            within(low - CONTEXT_CARRIERS, high + CONTEXT_CARRIERS),
+        )
+        self._around = slice(around.start - carriers.start, around.stop - carriers.start)
+        self._columns = slice(self._near.start - carriers.start, self._near.stop - carriers.start)
+        self._inner = slice(self._near.start - around.start, self._near.stop - around.start)
+        shifted = range(self._near.start - middle, self._near.stop - middle)
+        taper = int(self._structure.prefix / self._lattice.step)
+        self._grid = SymbolGrid(self._lattice, size, shifted, self._starts, 0, taper)
+        self._grid.retime(
+            self._starts, self._gains * np.exp(-2j * np.pi * middle * self._starts / useful)
+        )
+        self._grid.lay_out(*self._bounds())
+        self._correction: Samples = np.zeros(self._lattice.size, np.complex64)
+        self._updates = 0
+
+    def update(self, observed: Samples, noise: Spectrogram) -> Belief:
+        grid, columns, around, inner = self._grid, self._columns, self._around, self._inner
+        rest = self._lattice.take(observed - self._first_estimate)
+        self._received[:, columns] = self._fitted[:, columns] + grid.aligned(grid.spectra(rest))
+        self._soi_noise[:, columns] = self._at(noise, self._near)
+        received = self._received[:, around]
+        variance = (self._soi_noise[:, around] + self._floor[around]) * self._attenuation
+        width = min(NEIGHBOURS, received.shape[1] // 4) | 1
+
+        def local(values: Array) -> Array:
+            return moving_average(moving_average(values, width, 1), NEIGHBOURS // width | 1, 0)
+
+        for is_check in (True, False):
+            elements = self._decide(received, variance, around)
+            if is_check and self._updates and REFIT:
+                self._fit_channel(received, variance, elements, around)
+            channel = self._channel.values[self._bins[around]]
+            fitted, doubt = elements.mean * channel, elements.variance * squared(channel)
+            if is_check:
+                variance = variance * np.maximum(
+                    0.9 * local((squared(received - fitted) + doubt) / variance), 1
+                )
+        self._updates += 1
+        self._correction = grid.modulate(fitted[:, inner] - self._fitted[:, columns])
+
+        # The prefix repeats its symbol, so the elements fill only part of the samples' dimensions.
+        times, frequencies = frame_axes(self._lattice, HOP)
+        known, structure = self._frequencies(self._near), self._structure
+        filled = frame_means(grid.covered.astype(np.float32), HOP)[:, None] * (
+            structure.useful / structure.period
+        )
+        filled = filled * (abs(frequencies - known.mean()) < len(known) / (2 * structure.useful))
+        middles = self._starts + (structure.useful - structure.prefix) / 2
+        divergence, assumed = (
+            Spectrogram(values[:, inner], middles, known).at(times, frequencies)
+            for values in (local(doubt / variance), variance)
+        )
+        residual = rest - self._correction
+        echo, ratio = onsager(residual, divergence * filled.astype(np.float32))
+        soi, own = noise.at(times, frequencies), ratio * assumed
+        floor, bursts = unexplained(residual + echo, soi + own)
+        floor = np.maximum(floor, np.float32(self._floor[columns].min()))
+        mean = self._first_estimate + self._lattice.give(self._correction - echo)
+        return Belief(mean, Spectrogram.of_frames(own + floor + bursts, self._lattice))
+
+    def estimate(self, hard: bool = False) -> Samples:
+        return np.asarray(self._first_estimate + self._lattice.give(self._correction))

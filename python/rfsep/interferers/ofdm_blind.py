@@ -1,0 +1,149 @@
+"""An OFDM interferer's channel, and each symbol's delay and phase, from no known symbols at all.
+
+The fourth power of QAM has a fixed mean phase, whatever its data. So the elements' fourth powers
+show four times the phase of the channel, and of each symbol's own turn and slope.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from rfsep.arrays import Array, Samples, squared
+from rfsep.dsp.filters import moving_average
+from rfsep.interferers.harmonics import QAM64, ring_weights, unit_power
+from rfsep.interferers.ofdm_modem import ramps
+from rfsep.waveforms.constellation import QAM16, QPSK
+
+ELEMENTS_TO_A_LEVEL = 100  # that each subcarrier's magnitude is averaged over
+LONGEST_LAG = 0.19  # of the FFT; pilots on every third subcarrier put an image at a third
+WANTED_SNR = 40.0  # of a symbol's timing peak; neighbours are pooled until it is reached
+
+
+class BlindEstimate(NamedTuple):
+    delays: Array
+    """Of each symbol, in samples of the FFT."""
+    gains: Array
+    channel: Array
+    confidence: Array
+    """Of each subcarrier's channel: the inverse of its relative variance, or 0."""
+
+
+def estimate_blindly(
+    received: Samples, noise: Array, carriers: range, size: int, runs: Array, reach: float
+) -> BlindEstimate:
+    """`received` is `[symbols, subcarriers]`, and no delay is more than `reach`."""
+    magnitude = abs(received)
+    levels = _symbol_levels(magnitude, runs)
+    magnitude *= (1 / levels).astype(np.float32)[:, None]
+    level, fourth = _fourth_powers(received, magnitude, noise)
+
+    # The symbol most like itself from one subcarrier to the next starts the reference.
+    first = abs(np.einsum("ij,ij->i", fourth[:, 1:], fourth[:, :-1].conj())).argmax()
+    reference = _denoised(fourth[first])
+    for _ in range(3):
+        delays, turns = _aligned(fourth, reference, carriers, size, runs, reach)
+        total = np.einsum("ij,ij->j", fourth, ramps(4 * delays, carriers, size, turns.conj()))
+        reference = _denoised(total)
+
+    width = max(ELEMENTS_TO_A_LEVEL // len(received), 5) | 1
+    along = moving_average((total * reference.conj()).real / (abs(reference) + 1e-20), width)
+    scatter = moving_average(squared(fourth).sum(0), width) / (2 * width) + 1e-20
+    snr = np.maximum(along, 0) ** 2 / scatter
+    # Under the SOI, a slip of the phase is likely, and bridging the gap is the safer.
+    needed = np.where(noise > 4 * np.percentile(noise, 25), 60, 12)
+    channel, trusted = _unwrapped(level, reference, snr > needed)
+    confidence = trusted * np.minimum(16 * snr, 4 * ELEMENTS_TO_A_LEVEL) / width
+    return BlindEstimate(delays, levels * np.exp(0.25j * np.angle(turns)), channel, confidence)
+
+
+def _symbol_levels(magnitude: Array, runs: Array) -> Array:
+    """1, unless runs differ clearly in level, as packets from several stations do."""
+    power = magnitude * magnitude
+    second, fourth = (np.bincount(runs, one.sum(1))[runs] for one in (power, power * power))
+    levels = np.sqrt(fourth / (second + 1e-30))
+    usual = np.median(levels) + 1e-30
+    return np.asarray(
+        np.where(abs(np.log(levels / usual + 1e-30)) > 0.25, levels / usual + 1e-9, 1)
+    )
+
+
+def _fourth_powers(received: Samples, magnitude: Array, noise: Array) -> tuple[Array, Samples]:
+    """The channel's magnitude and the weighted fourth powers, for the QAM that suits them best."""
+    width = ELEMENTS_TO_A_LEVEL // len(received) | 1
+    power = magnitude * magnitude
+    second, fourth = moving_average(np.stack([power.mean(0), (power * power).mean(0)]), width)
+    second = np.maximum(second - noise, 0.05 * noise)
+    # The ratio of these moments is that of the elements which are on, however few those are.
+    ratio = np.maximum((fourth - 4 * noise * second - 2 * noise**2) / second, second)
+    unit = unit_power(received, abs(received), 4)
+    neighbours = unit[:, 1:] * unit[:, :-1].conj()
+    best = -1.0
+    for constellation in (QPSK, QAM16, QAM64):
+        level = np.sqrt(ratio / np.mean(abs(constellation.values) ** 4)).astype(np.float32)
+        weights = ring_weights(constellation, magnitude * (1 / level))
+        weights *= np.exp(-np.minimum(4 * noise / level**2, 20)).astype(np.float32)
+        pairs = weights[:, 1:] * weights[:, :-1]
+        coherence = abs(np.sum(neighbours * pairs)) / (np.linalg.norm(pairs) + 1e-20)
+        if coherence > best:
+            best, chosen = coherence, (level, weights)
+    return chosen[0], unit * chosen[1]
+
+
+def _denoised(response: Array) -> Array:
+    """With only the delays that stand above the noise."""
+    taps = fft.ifft(response, fft.next_fast_len(2 * len(response)))
+    power = moving_average(squared(taps), 3, mode="wrap") + 1e-30
+    power[abs(fft.fftfreq(len(taps))) > LONGEST_LAG] = np.median(power)
+    threshold = min(4 * np.median(power), power.max() / 2)
+    return np.asarray(fft.fft(taps * np.maximum(1 - threshold / power, 0))[: len(response)])
+
+
+def _aligned(
+    fourth: Samples, reference: Array, carriers: range, size: int, runs: Array, reach: float
+) -> tuple[Array, Array]:
+    """Each symbol's delay against the reference, and the unit phasor of its fourth powers."""
+    products, bins = fourth * reference.conj(), fft.next_fast_len(3 * len(carriers))
+    most = min(int(4 * reach * bins / size) + 1, bins // 2 - 1)
+    surface = squared(fft.ifft(products, bins, norm="forward")[:, np.arange(-most, most + 1)])
+    noise = squared(products).sum(1) + 1e-30
+    pooled = int(WANTED_SNR / max(np.median(surface.max(1) / noise) - 3, 1)) // 2
+    if pooled:
+        index, sums = np.arange(len(runs)), np.cumsum(np.pad(surface, ((1, 0), (0, 0))), 0, float)
+        low = np.maximum(index - pooled, np.searchsorted(runs, runs))
+        surface = (
+            sums[np.minimum(index + pooled + 1, np.searchsorted(runs, runs, "right"))] - sums[low]
+        )
+    peak = surface[:, 1:-1].argmax(1) + 1
+    below, at, above = np.sqrt(abs(np.take_along_axis(surface, peak[:, None] + [-1, 0, 1], 1))).T
+    offset = np.clip((above - below) / (2 * (2 * at - above - below) + 1e-30), -1, 1)
+    delays = (peak - most + offset) * size / (4 * bins)
+    sums = np.einsum("ij,ij->i", products, ramps(4 * delays, carriers, size))
+    return delays, np.exp(1j * np.angle(sums))
+
+
+def _unwrapped(level: Array, reference: Array, clear: Array) -> tuple[Array, Array]:
+    """The fourth root of the reference, and where it is to be trusted.
+
+    Across a fade or the SOI, the root may be a quarter turn out. Each stretch between those is
+    given the turn that makes the impulse response sparsest.
+    """
+    strength = abs(reference)
+    trusted = clear & (strength > 0.5 * moving_average(strength, 15))
+    channel = level * np.exp(0.25j * np.unwrap(np.angle(reference))) * trusted
+    edges = np.flatnonzero(np.diff(trusted, prepend=False, append=False)).reshape(-1, 2)
+    if len(edges) < 2:
+        return channel, trusted
+    index = np.arange(len(channel))
+    inside = (index >= edges[:, :1]) & (index < edges[:, 1:])
+    taps = fft.ifft((channel * inside).astype(np.complex64), fft.next_fast_len(2 * len(channel)))
+    power = moving_average(squared(taps).sum(0), 3, mode="wrap")
+    taps = taps[:, np.argsort(power)[-256:]]
+    quarter_turns = np.array([1, 1j, -1, -1j], np.complex64)
+    turns = np.zeros(len(edges), np.complex64)
+    order = np.argsort(edges[:, 0] - edges[:, 1])  # the longest first
+    for one in (*order, *order):
+        turns[one] = 0
+        trials = squared(turns @ taps + quarter_turns[:, None] * taps[one]).astype(float)
+        turns[one] = quarter_turns[np.einsum("ij,ij->i", trials, trials).argmax()]
+    return channel * (turns @ inside), trusted

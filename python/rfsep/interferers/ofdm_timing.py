@@ -1,0 +1,76 @@
+"""Where an OFDM signal's symbols are, from the correlation of each cyclic prefix with its copy.
+
+Symbols follow one another at the usual period, or after a longer prefix, or after any gap: a null
+symbol, an idle subframe or the end of a packet. The Viterbi algorithm finds the best such chain.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rfsep.arrays import Array, Samples, squared
+from rfsep.dsp import kernels
+from rfsep.dsp.filters import moving_average
+
+# In nats, as are the scores.
+JITTER_COST, LONG_PREFIX_COST, RESTART_COST = 1.5, 4.0, 12.0
+CHANCE = 1.5  # what a symbol must score to be worth having
+MOST_COHERENCE = 0.97  # squared; echoes and noise leave no more, and the score needs a bound
+
+
+class Timing(NamedTuple):
+    starts: Array
+    """Of each symbol's useful part, in samples."""
+    peaks: Array
+    """The same as they were found, before they were evened."""
+    runs: Array
+    """The number of the evenly spaced run that each symbol is in."""
+    carrier: float
+    """The offset from the nearest subcarrier, in cycles a sample."""
+
+
+def lag_products(samples: Samples, lag: int) -> Samples:
+    return np.asarray(samples[lag:] * samples[:-lag].conj())
+
+
+def find_symbols(samples: Samples, useful: float, prefix: float, bandwidth: float) -> Timing:
+    """`bandwidth` is the share of the band that the signal fills."""
+    lag, length, period = round(useful), max(round(prefix), 2), useful + prefix
+    products, energy = lag_products(samples, lag), squared(samples)
+    terms = np.stack([products.real, products.imag, (energy[lag:] + energy[:-lag]) * 0.5])
+    real, imag, level = moving_average(terms, length, mode="constant")[:, length // 2 : -length]
+    coherence = (real * real + imag * imag) / (level * level + np.float32(1e-20))
+    independent = max(length * bandwidth - 1, 1)
+    score = -independent * np.log(1 - MOST_COHERENCE * np.minimum(coherence, 1)) - CHANCE
+
+    # The longer prefixes of 3GPP's numerologies add a 128th of the useful part, times 1, 2, 4 or 8.
+    usual = np.unique([np.floor(period + 0.2), np.ceil(period - 0.2)])
+    longer = np.unique(np.rint(period + useful / 128 * 2.0 ** np.arange(4)))
+    jitter = np.array([usual[0] - 1, usual[-1] + 1])
+    gaps = np.concatenate([usual, jitter, longer]).astype(np.int64)
+    costs = np.repeat(np.float32([0, JITTER_COST, LONG_PREFIX_COST]), [len(usual), 2, len(longer)])
+    chosen, score = np.zeros(len(score), np.uint8), score.astype(np.float32)
+    shortest = round(useful + prefix / 2)
+    kernels.call(
+        "chain_starts", score, len(score), gaps, costs, len(gaps), shortest, RESTART_COST, chosen
+    )
+
+    found = np.flatnonzero(chosen)
+    turn = np.sum((real[found] + 1j * imag[found]) / (level[found] + 1e-20) * score[found].clip(0))
+    runs = np.cumsum(abs(np.diff(found, prepend=found[:1] - period) - period) > 2)
+    return Timing(
+        _evened(found + length, runs, period), found + length, runs, float(np.angle(turn)) / (2 * np.pi * useful)
+    )
+
+
+def _evened(starts: Array, runs: Array, period: float) -> Array:
+    """Each run on a straight line. A short one keeps the usual period."""
+    index = np.arange(len(starts))
+
+    def run_mean(values: Array) -> Array:
+        return np.asarray((np.bincount(runs, values) / np.bincount(runs).clip(1))[runs])
+
+    late, index = starts - period * index, index - run_mean(index)
+    stiffness = 50 / np.bincount(runs)[runs]  # a start errs by 7 times as much as the period
+    drift = run_mean(index * late) / (run_mean(index * index) + stiffness)
+    return np.asarray(starts - late + run_mean(late) + drift * index)

@@ -1,0 +1,216 @@
+"""Finds out what an interferer is, from its cyclostationarity. Each guess is tried by decoding.
+
+| Signal | Shows as |
+|---|---|
+| OFDM | A correlation at the FFT's length, which comes and goes at the symbol rate |
+| PSK or QAM | A line at the symbol rate in the envelope |
+| BPSK or offset QPSK | Two lines in the square, the bit rate apart |
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from rfsep.arrays import Array, Samples, power, squared
+from rfsep.detection.belief import Spectrogram
+from rfsep.dsp.estimation import block_sums, line_frequency
+from rfsep.dsp.filters import moving_average, spectral_density
+from rfsep.dsp.polyphase import low_pass
+from rfsep.dsp.tones import phasor, tone
+from rfsep.interferers.base import Interferer, Structure
+from rfsep.interferers.carrier_blind import BlindEqualiser, phase_of
+from rfsep.interferers.ofdm import OfdmStructure
+from rfsep.interferers.ofdm_timing import find_symbols, lag_products
+from rfsep.interferers.single_carrier import COMPLEX, CarrierInterferer, CarrierStructure, advantage
+
+SHORTEST = 4096  # samples
+FFT_SIZES = 24, 14_000  # samples: 32 to 8,192, from a radio at 0.75 to 1.7 times their rate
+SPS = 1.9, 68
+LINE = 22.0  # a spectral line's power over its surroundings'; chance: once in 100,000 surveys
+CORRELATION = 13.0  # and a correlation's, which has to pass that test afterwards
+CLEAR = 0.04  # nats a symbol; a fit to noise or to FM has none
+SAME_RATE = 2e-3  # as the SOI, within which a signal may be the SOI itself
+FULL_BAND = (-0.5, 0.5)
+
+
+class Finding(NamedTuple):
+    structure: Structure
+    constellation: str
+    snr_db: float
+
+    def __str__(self) -> str:
+        return self.structure.describe(self.constellation)
+
+
+class _Band(NamedTuple):
+    centre: float
+    share: float
+    """Of the full band, as the noise bandwidth has it."""
+    low: float
+    high: float
+
+
+def survey(
+    observed: Samples, noise: Spectrogram, soi_period: float | None = None
+) -> Finding | None:
+    """`noise` is what may be left of the SOI, whose own period is never taken for an interferer's."""
+    if len(observed) < SHORTEST or not 1e-20 < (level := power(observed)) < 1e20:
+        return None
+    # Loud bursts would otherwise be all that is seen. Quiet stretches are not raised.
+    local = block_sums(squared(observed), 256) / (256 * level)
+    even = observed * (np.maximum(local, 1) * level).repeat(256)[: len(observed)] ** -0.5
+    even -= even.mean()
+    band = _band(even)
+    for search in (_ofdm_guesses, _carrier_guesses):
+        for guess in search(even, band):
+            if soi_period and abs(guess.period / soi_period - 1) < SAME_RATE:
+                continue
+            if (fitted := guess.fit(observed, noise, FULL_BAND)) and fitted.clarity > CLEAR:
+                return Finding(
+                    _refined(guess, fitted, observed), fitted.constellation, fitted.snr_db
+                )
+    return None
+
+
+def _refined(structure: Structure, fitted: Interferer, observed: Samples) -> Structure:
+    if isinstance(structure, CarrierStructure) and isinstance(fitted, CarrierInterferer):
+        sps = structure.sps * (1 + fitted.timing_drift(observed))
+        return replace(structure, sps=sps, carrier=structure.carrier + fitted.drift)
+    return structure
+
+
+def _band(samples: Samples) -> _Band:
+    frequencies, density = spectral_density(samples, 512)
+    share = float(density.sum() ** 2 / np.sum(density**2) / len(density))
+    strong = np.minimum(density, np.sum(density**2) / density.sum())
+    strong = np.maximum(strong - 0.1 * strong.max(), 0)
+    centre = float(np.angle(strong @ np.exp(2j * np.pi * frequencies))) / (2 * np.pi)
+    offsets = (frequencies - centre + 0.5) % 1 - 0.5
+    seen = offsets[density > min(max(3 * density.min(), 3e-4 * density.max()), density.max() / 2)]
+    return _Band(centre, share, centre + seen.min(), centre + seen.max())
+
+
+def _lines(feature: Array) -> tuple[Array, Array]:
+    """Its spectrum, and each bin's power over that of its surroundings."""
+    spectrum = fft.fft(feature[: _fast_below(len(feature))])
+    strength = squared(spectrum)
+    # The geometric mean is not moved by lines, and is 0.56 of the mean of noise.
+    logs = block_sums(np.log(strength + np.float32(1e-20)), 32) / 32
+    floor = np.exp(moving_average(logs, 5, mode="wrap")).repeat(32)[: len(strength)] / 0.56
+    return spectrum, strength / floor
+
+
+def _fast_below(count: int) -> int:
+    return max(
+        n * (count // n and 1 << (count // n).bit_length() - 1) for n in (1, 3, 5, 9, 15, 25, 45)
+    )
+
+
+def _ofdm_guesses(samples: Samples, band: _Band) -> Iterator[Structure]:
+    longest = min(FFT_SIZES[1], len(samples) // 3)
+    spectrum = fft.fft(samples, fft.next_fast_len(len(samples) + longest))
+    # Spurs and the SOI would correlate at every lag, so whatever stands out is turned down.
+    strength = squared(spectrum)
+    local = moving_average(block_sums(strength, 64), 3, mode="wrap")
+    ceiling = np.sum(local * np.sqrt(local)) / np.sum(np.sqrt(local))
+    strength *= (ceiling / np.maximum(local, ceiling)).repeat(64)[: len(strength)]
+    correlation = squared(fft.ifft(strength.astype(np.complex64))[: longest + 1])
+    reach = math.ceil(4 / band.share)
+    logs = np.log(correlation + np.float32(1e-20))
+    contrast = correlation / np.exp(moving_average(logs, 16 * reach + 1)) * 0.56
+    correlation[: FFT_SIZES[0]] = 0
+    correlation *= contrast > CORRELATION
+    for _ in range(4):
+        if not correlation[lag := int(correlation.argmax())]:
+            return
+        correlation[max(lag - reach, 0) : lag + reach] = 0
+        spectrum, contrast = _lines(lag_products(samples, lag))
+        bins = np.arange(
+            math.ceil(len(spectrum) / (1.55 * lag)), int(len(spectrum) / (1.015 * lag)) + 1
+        )
+        both = squared(spectrum[bins]) + squared(spectrum[-bins])
+        if not len(bins) or contrast[peak := bins[both.argmax()]] + contrast[-peak] < LINE:
+            continue
+        period = 2 / (line_frequency(spectrum, peak) - line_frequency(spectrum, -peak))
+        if guess := _measured(samples, lag, period - lag, band):
+            yield guess
+
+
+def _measured(samples: Samples, lag: int, prefix: float, band: _Band) -> OfdmStructure | None:
+    """With the FFT's length to a few ppm, and the usual prefix."""
+    for _ in range(3):
+        timing = find_symbols(samples, lag, max(prefix, 1), band.share)
+        gaps = np.diff(timing.peaks)
+        if len(gaps := gaps[gaps < 1.6 * lag]) < 2:
+            return None
+        middle = np.sort(gaps)[len(gaps) // 2]
+        prefix, before = float(gaps[abs(gaps - middle) < 2.5].mean()) - lag, prefix
+        if abs(prefix - before) < 0.5:
+            break
+    if prefix < 1:
+        return None
+    inside = (np.rint(timing.starts - prefix)[:, None] + np.arange(math.ceil(prefix))).ravel()
+    early, useful = samples[inside.astype(int).clip(0)], float(lag)
+    for step in (0.3 / band.share, 0.1 / band.share):
+        copies = (
+            low_pass(1.0, 15).correlate(samples, inside + useful + n * step) for n in (-1, 0, 1)
+        )
+        below, at, above = (
+            abs(np.vdot(early, copy)) / (np.linalg.norm(copy) + 1e-30) for copy in copies
+        )
+        useful += step * float(
+            np.clip((above - below) / (2 * (2 * at - above - below) + 1e-30), -1, 1)
+        )
+    return OfdmStructure(useful, prefix + lag - useful, band.share)
+
+
+def _aliases(sps: float, carrier: float, band: _Band) -> int:
+    edge = max(band.high - carrier, carrier - band.low)
+    return int(np.clip(math.ceil(edge * sps / 0.45), 2, 8))
+
+
+def _carrier_guesses(samples: Samples, band: _Band) -> Iterator[Structure]:
+    yield from _real_guess(samples, band)
+    spectrum, contrast = _lines(squared(samples).astype(np.complex64))
+    bins = np.arange(int(len(spectrum) / SPS[1]), len(spectrum) // 2 + 1)
+    # A pulse with a roll-off has a band from one to two times its symbol rate, and echoes narrow that.
+    bins = bins[(contrast[bins] > LINE) & (bins > 0.4 * band.share * len(spectrum))]
+    if not len(bins):
+        return
+    sps = 1 / abs(line_frequency(spectrum, bins[squared(spectrum[bins]).argmax()]))
+    guess = CarrierStructure(sps, band.centre, "QPSK", _aliases(sps, band.centre, band))
+    equalised = BlindEqualiser(
+        guess.lattice(len(samples)).take(samples), guess.aliases
+    ).constant_modulus()
+    trials = []
+    for name, points in COMPLEX.items():
+        cycles = phase_of(equalised, points)
+        fit = advantage(equalised.symbols * phasor(-cycles), points, equalised.level**2)[0]
+        trials.append((fit, name, band.centre + (cycles[-1] - cycles[0]) / len(samples)))
+    fit, name, carrier = max(trials)
+    if fit > CLEAR / 4:
+        yield CarrierStructure(sps, carrier, name, _aliases(sps, carrier, band))
+
+
+def _real_guess(samples: Samples, band: _Band) -> Iterator[Structure]:
+    centred = samples * tone(-band.centre, len(samples))
+    spectrum, contrast = _lines(centred * centred)
+    strength = squared(spectrum) * (contrast > LINE)
+    first = int(strength.argmax())
+    apart = abs(
+        (np.arange(len(strength)) - first + len(strength) / 2) % len(strength) - len(strength) / 2
+    )
+    others = strength * (apart > max(1 / SPS[1], 0.4 * band.share) * len(strength))
+    if not others[second := int(others.argmax())]:
+        return
+    twice, other = (line_frequency(spectrum, peak) for peak in (first, second))
+    # BPSK's strongest line is in the middle of its band. Offset QPSK's two stand to either side.
+    is_offset = abs(twice + other) < 0.5 * abs(twice - other)
+    sps, carrier = 1 / abs(twice - other), band.centre + twice / 2
+    yield CarrierStructure(
+        sps, carrier, "offset QPSK" if is_offset else "BPSK", _aliases(sps, carrier, band)
+    )
