@@ -167,7 +167,8 @@ KERNEL void decide_grid(const sample* z,
         const int count = std::min<int64_t>(run, total - first);
         fits& f = all[first / run];
         fit_alphabets(f, z + first, variance + first, count, alphabets);
-        for (int i = 0, carrier = first % carriers; i < count; i++, carrier = carrier + 1 < carriers ? carrier + 1 : 0) {
+        for (int i = 0, carrier = first % carriers; i < count;
+             i++, carrier = carrier + 1 < carriers ? carrier + 1 : 0) {
             eight sum = eight{} + 1e-12f;
             for (int c = 0; c < kinds; c++)
                 sum += f.likelihood[c][i] * load_eight(shares + kinds * c);
@@ -210,12 +211,17 @@ KERNEL void decide_grid(const sample* z,
         const int count = std::min<int64_t>(run, total - first);
         const fits& f = all[first / run];
         float weight[kinds][run], sum[run] = {}, re[run] = {}, im[run] = {}, energy[run] = {};
-        for (int i = 0, carrier = first % carriers; i < count; i++, carrier = carrier + 1 < carriers ? carrier + 1 : 0) {
+        for (int i = 0, carrier = first % carriers; i < count;
+             i++, carrier = carrier + 1 < carriers ? carrier + 1 : 0) {
             eight belief = load_eight(prior + kinds * (first + i)), mixture = {};
             belief = by_parity(belief / spread_sum(belief), carrier);
             for (int k = 0; k < kinds; k++)
                 mixture += belief[k] * by_kind[k];
-            belief /= spread_sum(belief * by_parity(load_eight(evidence + kinds * (first + i)), carrier));
+            belief /=
+                spread_sum(belief * by_parity(load_eight(evidence + kinds * (first + i)), carrier));
+            const float noise = variance[first + i];
+            belief *=
+                1 / (1 + 400 * noise * noise); // under 13 dB, alphabets are hard to tell apart
             for (int c = 0; c < kinds; c++) {
                 weight[c][i] = mixture[c] * f.likelihood[c][i];
                 tally[c] += belief * f.likelihood[c][i];

@@ -7,7 +7,7 @@
 
 namespace {
 
-constexpr int memory = 64;     // symbols: the widest band of the factor, and the decision delay
+constexpr int memory = 64;      // symbols: the widest band of the factor, and the decision delay
 constexpr int most_points = 64; // in an alphabet
 
 //! Both arrays are rings, indexed by the symbol's number.
@@ -40,9 +40,17 @@ INLINE float energy(sample a) { return a.real() * a.real() + a.imag() * a.imag()
  *
  * \param margins [count][most_points]: how much worse the best path through each point is
  */
-KERNEL void search_tree(const sample* target, const sample* factor, int64_t count, int64_t width,
-                        const uint8_t* kinds, const uint8_t* tentative, const float* bonus,
-                        const sample* alphabets, const int64_t* sizes, int64_t beam, double threshold,
+KERNEL void search_tree(const sample* target,
+                        const sample* factor,
+                        int64_t count,
+                        int64_t width,
+                        const uint8_t* kinds,
+                        const uint8_t* tentative,
+                        const float* bonus,
+                        const sample* alphabets,
+                        const int64_t* sizes,
+                        int64_t beam,
+                        double threshold,
                         float* margins)
 {
     std::vector<path> paths(1, path{}), next;
@@ -71,14 +79,18 @@ KERNEL void search_tree(const sample* target, const sample* factor, int64_t coun
         for (size_t parent = 0; parent < paths.size(); parent++) {
             const sample rest = target[i] - paths[parent].pending[slot] + times(column[0], before);
             for (int label = 0; label < sizes[kinds[i]]; label++) {
-                const float metric = paths[parent].metric + energy(rest - times(column[0], points[label])) - bonus[i] * energy(points[label]);
+                const float metric = paths[parent].metric +
+                                     energy(rest - times(column[0], points[label])) -
+                                     bonus[i] * energy(points[label]);
                 best = std::min(best, metric);
                 if (metric <= best + threshold || branches.empty())
                     branches.push_back({ metric, uint16_t(parent), uint16_t(label) });
             }
         }
         const auto is_far = [&](const branch& one) { return one.metric > best + threshold; };
-        branches.erase(std::remove_if(branches.begin() + (branches.size() == 1), branches.end(), is_far), branches.end());
+        branches.erase(
+            std::remove_if(branches.begin() + (branches.size() == 1), branches.end(), is_far),
+            branches.end());
         horizons[slot] = threshold;
         if (int64_t(branches.size()) > beam) {
             std::nth_element(branches.begin(), branches.begin() + beam, branches.end());
@@ -95,7 +107,8 @@ KERNEL void search_tree(const sample* target, const sample* factor, int64_t coun
             child.pending[slot] = 0;
             if (one.label != tentative[i])
                 for (int64_t d = 1; d < width; d++)
-                    child.pending[(slot + d) % memory] += times(column[d], points[one.label] - before);
+                    child.pending[(slot + d) % memory] +=
+                        times(column[d], points[one.label] - before);
         }
         std::swap(paths, next);
     }

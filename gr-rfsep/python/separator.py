@@ -1,5 +1,6 @@
 """Any separator, as a block."""
 
+from collections import deque
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pmt
+from gnuradio import gr
 
 from rfsep.arrays import Array
 from rfsep.receiver.guard import SyncGuard
@@ -49,12 +51,13 @@ class separator(StreamingBlock[Stream]):
             threads=threads,
         )
         super().__init__(method, soi, device, outputs, make_stream)
+        self._interferer, self._announced = "", deque[str](maxlen=8)
         self._check_sync, self._frame = check_sync, window if frames else 0
-        self._guard = SyncGuard(self._separator)
+        self._guard = SyncGuard(self._separator, frames)
 
     def _reset(self) -> None:
         super()._reset()
-        self._guard = SyncGuard(self._separator)
+        self._guard = SyncGuard(self._separator, bool(self._frame))
 
     def _push(self, items: Array, tags: Sequence[Any]) -> None:
         self._forward(tags, "soi")
@@ -68,6 +71,7 @@ class separator(StreamingBlock[Stream]):
         for chunk in self._pop(idle):
             if self._check_sync:
                 self._guard.check(chunk)
+            self._note_interferer(chunk.interferer)
             if chunk.shed:
                 self._mark_shed(chunk)
             self._emit("soi", chunk.estimate)
@@ -77,6 +81,19 @@ class separator(StreamingBlock[Stream]):
             if self._wants("interference"):
                 self._emit("interference", chunk.mixture - chunk.estimate)
             self._publish()
+
+    def interferer(self) -> str:
+        """What `auto` has found the interferer to be. Other methods do not look."""
+        return self._interferer
+
+    def _note_interferer(self, found: str) -> None:
+        if found and found not in self._announced and self._logs:
+            gr.logger(self.alias()).info(f"found {found}")
+            self._announced.append(found)
+        self._interferer = found or self._interferer
+
+    def _status(self) -> dict[str, Any]:
+        return super()._status() | {"interferer": self.interferer()}
 
     def _mark_shed(self, chunk: Chunk) -> None:
         for output in ("soi", "interference"):

@@ -44,7 +44,8 @@ class StreamingBlock(Block, Generic[Engine]):
         self._began = self._fed = self._reported = 0.0
         self._listen("method", self.set_method)
         self.message_port_register_out(pmt.intern("status"))
-        if method is not self._separator:
+        self._logs = method is not self._separator  # whoever made it knows what it is
+        if self._logs:
             gr.logger(self.alias()).info(f"{method} runs on {self.provider()}")
 
     def set_method(self, method: str | Path | Separator) -> None:

@@ -1,6 +1,7 @@
 """Several separators on the same mixtures, each with its own error counters."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from gnuradio import blocks, gr, rfsep
 
 from rfsep.arrays import Samples
 from rfsep.evaluation.results import Counts
+from rfsep.evaluation.scores import UNSCORED
 from rfsep.recordings import Recording
 from rfsep.separators import Separator
 from rfsep.waveforms import FRAME, Waveform
@@ -24,7 +26,11 @@ class _Branch:
 
 
 class Comparison(gr.top_block):  # type: ignore[misc]
-    """`count` frames at one SINR: independent, as the challenge has them, or as one stream."""
+    """`count` frames at one SINR: independent, as the challenge has them, or as one stream.
+
+    A stream is a piece of the recording, never looped, with more samples at each end that are not
+    scored.
+    """
 
     def __init__(
         self,
@@ -37,22 +43,37 @@ class Comparison(gr.top_block):  # type: ignore[misc]
         *,
         frames: bool = True,
         shift: float = 0.0,
+        snr_db: float | None = None,
     ) -> None:
         super().__init__("rfsep comparison")
         self._bits = soi.bit_count(FRAME) if isinstance(soi, Waveform) else 0
+        self.unscored = edge = 0 if frames else UNSCORED
+        length = count * FRAME + 2 * edge
+        play = partial(
+            rfsep.interference_source, frames=True, frame_length=FRAME if frames else length
+        )
         if isinstance(soi, Waveform):
-            source = truth = rfsep.soi_source(soi, seed=seed, frames=frames, length=count * FRAME)
+            source = truth = rfsep.soi_source(soi, seed=seed, frames=frames, length=length)
         else:
-            source = rfsep.interference_source(soi, 0, frames=True, seed=seed + 1)
-            truth = blocks.head(gr.sizeof_gr_complex, count * FRAME)
+            source, truth = play(soi, 0, seed=seed + 1), blocks.head(gr.sizeof_gr_complex, length)
             self.connect(source, truth)
         mixture = buffered(blocks.add_cc())
         self.connect(truth, (mixture, 0))
         self.connect(
-            rfsep.interference_source(interference, sinr_db, frames=frames, seed=seed, shift=shift),
-            (mixture, 1),
+            play(interference, sinr_db, snr_db=snr_db, seed=seed, shift=shift), (mixture, 1)
         )
 
+        def scored(port: Any, item_size: int, skipped: int) -> Any:
+            if not skipped:
+                return port
+            self.connect(port, skip := buffered(blocks.skiphead(item_size, skipped)))
+            return skip
+
+        samples = partial(scored, item_size=gr.sizeof_gr_complex, skipped=edge)
+        bits = partial(
+            scored, item_size=1, skipped=soi.bit_count(edge) if isinstance(soi, Waveform) else 0
+        )
+        true_samples, true_bits = samples(truth), self._bits and bits((source, 1))
         self.truth, self.mixture = truth, mixture
 
         self._branches = {}
@@ -60,12 +81,13 @@ class Comparison(gr.top_block):  # type: ignore[misc]
             separator = rfsep.separator(method, soi, frames=frames, check_sync=False)
             mse = rfsep.mse_sink(FRAME)
             branch = _Branch(separator, mse, blocks.vector_sink_f(), blocks.vector_sink_f())
-            self.connect(mixture, separator, mse, branch.mse_by_frame)
-            self.connect(truth, (mse, 1))
+            self.connect(mixture, separator)
+            self.connect(samples(separator), mse, branch.mse_by_frame)
+            self.connect(true_samples, (mse, 1))
             if self._bits:
                 ber = rfsep.ber_sink("fixed", self._bits)
-                self.connect((separator, 1), ber, branch.ber_by_frame)
-                self.connect((source, 1), (ber, 1))
+                self.connect(bits((separator, 1)), ber, branch.ber_by_frame)
+                self.connect(true_bits, (ber, 1))
             self._branches[name] = branch
 
     @property
@@ -80,7 +102,7 @@ class Comparison(gr.top_block):  # type: ignore[misc]
             name: Counts(
                 [round(ber * self._bits) for ber in branch.ber_by_frame.data()],
                 list(branch.mse_by_frame.data()),
-                branch.mse.samples() / branch.separator.samples_per_second(),
+                branch.mse.samples() // FRAME * FRAME / branch.separator.samples_per_second(),
             )
             for name, branch in self._branches.items()
         }
@@ -104,5 +126,7 @@ def first_frame(graph: Comparison) -> tuple[Samples, Samples, dict[str, Samples]
     for source, sink in zip(sources, sinks, strict=True):
         graph.connect(source, sink)
     run_to_end(graph)
-    truth, mixture, *estimates = (np.array(sink.data()[:FRAME], np.complex64) for sink in sinks)
+    truth, mixture, *estimates = (
+        np.array(sink.data()[graph.unscored :][:FRAME], np.complex64) for sink in sinks
+    )
     return truth, mixture, dict(zip(graph.separators, estimates, strict=True))

@@ -13,6 +13,7 @@ from rfsep import __version__
 from rfsep.emitters.playback import spectral_centre
 from rfsep.emitters.sources import open_source, reading_options
 from rfsep.evaluation.results import Counts, Results, Settings
+from rfsep.evaluation.scores import UNSCORED
 from rfsep.evaluation.snapshot import Snapshot
 from rfsep.recordings import Recording
 from rfsep.separators import open_separator, open_soi
@@ -20,6 +21,7 @@ from rfsep.separators.lmmse import BlockLmmse
 from rfsep.separators.runtime import onnxruntime
 from rfsep.threads import core_count
 from rfsep.waveforms import FRAME, Waveform
+from rfsep.waveforms.streams import MAX_FRAME
 
 from .comparison import Comparison, first_frame, run_to_end
 
@@ -34,8 +36,11 @@ class Sweep:
         self._interference = open_source(s.interference, **reading, seed=s.seed)
         recordings = [one for one in (self._soi, self._interference) if isinstance(one, Recording)]
         for recording in recordings:
-            recording.require(FRAME)
+            recording.require(FRAME + 2 * UNSCORED * s.stream)
             _ = recording.unit_gain
+        longest = min(MAX_FRAME, *(max(part.length for part in one.parts) for one in recordings))
+        self._most_frames = (longest - 2 * UNSCORED) // FRAME if s.stream else s.frames
+        """In one flowgraph."""
         centre = spectral_centre(self._interference) if s.centre else 0
         self._shift = (s.shift - centre + 0.5) % 1 - 0.5
         self._separators = {m: open_separator(m, self._soi, device, **reading) for m in s.methods}
@@ -84,21 +89,28 @@ class Sweep:
         truth, mixture, estimates = first_frame(self._graph(sinr_db, 0, 1))
         estimates.pop("none", None)
         waveform = self._soi if isinstance(self._soi, Waveform) else None
-        return Snapshot(sinr_db, waveform, truth, {"mixture": mixture} | estimates)
+        return Snapshot(
+            sinr_db,
+            waveform,
+            truth,
+            {"mixture": mixture} | estimates,
+            UNSCORED * self._settings.stream,
+        )
 
     def _graph(self, sinr_db: float, first: int, count: int) -> Comparison:
         for separator in self._separators.values():
             if isinstance(separator, BlockLmmse):
                 separator.sinr_db = sinr_db  # as the paper does
         seed = self._settings.point_seed(sinr_db, first)
+        scene, s = (self._soi, self._interference, self._separators), self._settings
         return Comparison(
-            self._soi, self._interference, self._separators, sinr_db, count, seed, shift=self._shift
+            *scene, sinr_db, count, seed, frames=not s.stream, shift=self._shift, snr_db=s.snr_db
         )
 
     def _point(self, sinr_db: float, bar: tqdm) -> dict[str, Counts]:
         frames, enough = self._settings.frames, self._settings.stop_errors
         totals = {name: Counts() for name in self._separators}
-        size = ROUND if enough else frames
+        size = min(ROUND if enough else frames, self._most_frames)
         for first in range(0, frames, size):
             graph = self._graph(sinr_db, first, min(size, frames - first))
             _run_with_progress(graph, bar)

@@ -1,7 +1,7 @@
 """Give several separators the same mixtures over a range of SINRs, and write a report.
 
 The matched filter alone (none) is always included. Ctrl-C keeps the finished SINRs, and the same
-command resumes.
+command resumes. The field protocol is --snr 20 --stream; without those, it is the RF Challenge's.
 """
 
 import logging
@@ -23,11 +23,23 @@ SNAPSHOT_SINR_DB = -18  # the paper's headline
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_soi(parser)
     options.add_interference(parser)
-    options.add_methods(parser, "lmmse and general")
+    options.add_methods(parser, "lmmse and auto")
     add = parser.add_argument
     add("--out", required=True, type=Path, metavar="DIR", help="for report.html and the results")
     options.add_sinr(parser)
     options.add_frames(parser)
+    add(
+        "--snr",
+        dest="snr_db",
+        type=float,
+        metavar="DB",
+        help="add white noise this far below the SOI",
+    )
+    add(
+        "--stream",
+        action="store_true",
+        help="play the recording through, not as independent frames",
+    )
     add("--stop-errors", type=int, metavar="N", help="leave an SINR once every method has N errors")
     add("--shift", type=float, default=0.0, help="move the interferer, in cycles a sample")
     add("--centre", action="store_true", help="first move its spectrum to zero, as the paper does")
@@ -64,7 +76,7 @@ def compare(settings: Settings, out: Path, device: str, command: str, overwrite:
 
 
 def run(arguments: Namespace) -> None:
-    arguments.methods = list(dict.fromkeys(["none", *(arguments.method or ["lmmse", "general"])]))
+    arguments.methods = list(dict.fromkeys(["none", *(arguments.method or ["lmmse", "auto"])]))
     arguments.sinrs_db = arguments.sinr
     settings = Settings(
         **{field.name: getattr(arguments, field.name) for field in fields(Settings)}

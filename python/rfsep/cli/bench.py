@@ -20,14 +20,16 @@ from rfsep.evaluation import timing
 from rfsep.evaluation.tables import rate_cell, table
 from rfsep.files import check_outputs, write_text
 from rfsep.receiver import Receiver
+from rfsep.receiver.receiver import can_receive
 from rfsep.separators import Separator, Stream, open_separator, separate
-from rfsep.separators.catalogue import NAMES
+from rfsep.separators.catalogue import NAMES, shipped_path
+from rfsep.separators.model_info import soi_name
 from rfsep.threads import core_count
 from rfsep.waveforms import FRAME, Waveform, get_waveform
 
 log = logging.getLogger(__name__)
 
-METHODS = ["general", "fast", "unet", "wavenet", "lmmse", f"lmmse:{timing.INTERFERER}"]
+METHODS = ["auto", "general", "fast", "unet", "wavenet", "lmmse", f"lmmse:{timing.INTERFERER}"]
 HEADROOM = 1.5  # the radio's driver and the displays need a share of the cores
 REPEATS = 3
 
@@ -63,6 +65,10 @@ def _installed(module: str) -> bool:
     return all(importlib.util.find_spec(module.rsplit(".", n)[0]) for n in (1, 0))
 
 
+def _serves(method: str, waveform: Waveform) -> bool:
+    return method not in NAMES or shipped_path(method, soi_name(waveform)) is not None
+
+
 def _stream_rate(separator: Separator, waveform: Waveform, count: float, receive: bool) -> float:
     count = int(max(count, 4 * FRAME))
     if not _installed("gnuradio.rfsep"):
@@ -83,7 +89,9 @@ def _time(method: str, waveform: Waveform, device: str, seconds: float) -> Row:
         streamed.append(_stream_rate(separator, waveform, 3 * seconds * bare[-1], receive=False))
         alone.append(timing.bare_rate(separator, waveform, seconds / 4, threads=1))
     row = Row(method, waveform.name, median(streamed), median(bare), median(alone))
-    if method in NAMES and separator.remodulates:  # the others cannot lock at this SINR
+    if (
+        method in ("auto", *NAMES) and separator.remodulates and can_receive(waveform)
+    ):  # the others cannot lock at this SINR
         row.receiver_rate = _stream_rate(separator, waveform, 2 * seconds * row.rate, receive=True)
     if separator.device != "cpu":
         samples = timing.mixture(waveform)[: 4 * FRAME]
@@ -158,7 +166,7 @@ def run(arguments: Namespace) -> None:
     rows = [
         _time(method, waveform, arguments.device, arguments.seconds)
         for waveform in waveforms
-        for method in arguments.method or METHODS
+        for method in arguments.method or [one for one in METHODS if _serves(one, waveform)]
     ]
     baseline = peak = None
     if not _installed("torch"):
@@ -169,7 +177,7 @@ def run(arguments: Namespace) -> None:
     through = "a flowgraph" if _installed("gnuradio.rfsep") else "the library"
     machine = f"{core_count()} {platform.machine()} cores"
     machine += f" with a peak of {peak / 1e9:.0f} GFLOP/s" if peak else ""
-    advice = [_advice(row, arguments.rate) for row in rows if row.method in NAMES]
+    advice = [_advice(row, arguments.rate) for row in rows if row.method in ("auto", *NAMES)]
     print(
         f"\nThrough {through}, on {machine}\n", _table(rows, baseline, peak), "", *advice, sep="\n"
     )

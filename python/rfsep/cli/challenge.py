@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("dataset", type=Path, metavar="DATASET", help="the folder that holds testset1_frame")
     add("--out", required=True, type=Path, metavar="DIR")
-    options.add_methods(parser, "general")
+    options.add_methods(parser, "auto")
     add("--submit", metavar="ID", help="instead, separate its test mixtures into submission files")
     options.add_frames(parser)
     options.add_seed(parser)
@@ -28,7 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    methods = list(dict.fromkeys(arguments.method or ["general"]))
+    methods = list(dict.fromkeys(arguments.method or ["auto"]))
     cases = [Case(arguments.dataset, *key) for key in PUBLISHED]
     if arguments.submit:
         return _submit(cases, methods, arguments)

@@ -136,3 +136,10 @@ def open_outputs(
 def report_bad_samples(load: Load) -> None:
     if load.bad_samples:
         log.warning("%d samples were NaN or infinite, and were taken as zero", load.bad_samples)
+
+
+def announce(interferer: str, announced: set[str]) -> None:
+    """Log each new finding, up to a screenful."""
+    if interferer and interferer not in announced and len(announced) < 20:
+        announced.add(interferer)
+        log.info("Found %s", interferer)

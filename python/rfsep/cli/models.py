@@ -7,7 +7,9 @@ from rfsep.cli import options
 from rfsep.errors import RfsepError
 from rfsep.evaluation.tables import table
 from rfsep.separators.catalogue import model_path, shipped
+from rfsep.separators.model_info import soi_name
 from rfsep.separators.onnx_model import read_info
+from rfsep.waveforms import get_waveform
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -17,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     if arguments.model:
-        info = read_info(model_path(arguments.model, arguments.soi))
+        info = read_info(model_path(arguments.model, soi_name(get_waveform(arguments.soi))))
         if info is None:
             raise RfsepError(f"{arguments.model} has no rfsep metadata; it runs as a foreign model")
         print(json.dumps(json.loads(info.to_json()), indent=2))

@@ -10,11 +10,12 @@ METHODS = (
 
 
 def add_soi(parser: ArgumentParser, recordings: bool = True) -> None:
-    also = ", qam16; or a recording, where the SOI's format is unknown" if recordings else ""
+    also = "; or a recording, where the SOI's format is unknown" if recordings else ""
     parser.add_argument(
         "--soi",
         default="qpsk",
-        help=f"the signal of interest: qpsk (default), ofdm, qpsk2{also}",
+        help="the signal of interest: qpsk (default), ofdm, or a description such as "
+        f"bpsk:sps=4.8,rolloff=0.35,differential=1 or ofdm:fft=128,prefix=16,carriers=96{also}",
     )
 
 

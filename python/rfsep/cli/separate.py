@@ -38,13 +38,15 @@ def run(arguments: Namespace) -> None:
         )
     want_llr = bool(arguments.bits or arguments.llr)
     stream = Stream(separator, frame or arguments.window, frames=bool(frame), llr=want_llr)
-    guard = SyncGuard(separator)
+    guard = SyncGuard(separator, frames=bool(frame))
     frame_bits = waveform.bit_count(frame) if frame and waveform else None
+    announced: set[str] = set()
     began = time.perf_counter()
     with files.open_outputs(arguments, capture, True, frame_bits) as write:
         for chunk in stream.run(capture.chunks()):
             if not arguments.no_check_sync:
                 guard.check(chunk)
+            files.announce(chunk.interferer, announced)
             write(chunk.estimate, chunk.llr)
     files.report_bad_samples(stream.load)
     if guard.found is False:

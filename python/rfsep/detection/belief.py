@@ -7,7 +7,6 @@ import numpy as np
 from scipy import fft
 
 from rfsep.arrays import Array, Floats, Samples
-from rfsep.detection.sequence import PulseTrain
 from rfsep.dsp.filters import moving_average
 from rfsep.dsp.lattice import Lattice
 from rfsep.dsp.stft import frame_count, istft, stft
@@ -63,19 +62,20 @@ class Belief(NamedTuple):
 
 
 class Model(ABC):
-    is_pulse_train = False
-    """Whether it is a single carrier that can take part in a sequence search."""
-
     @abstractmethod
     def update(self, observed: Samples, noise: Spectrogram) -> Belief:
         """`observed` is this model's signal, plus Gaussian noise of that density."""
 
     @abstractmethod
-    def estimate(self, hard: bool = False) -> Samples:
-        """The signal's posterior mean, as of the last update. A pulse train's may be `hard`."""
+    def estimate(self) -> Samples:
+        """The signal's posterior mean, as of the last update."""
 
-    def pulse_train(self, residual: Samples) -> PulseTrain:
-        raise NotImplementedError
+
+class InterfererModel(Model):
+    floor: float
+    """The density of the noise that it could never explain, where the SOI is."""
+    impulses: Samples | None = None
+    """What of its estimate is only a guess at isolated faults, such as clipping."""
 
 
 def onsager(residual: Samples, divergence: Array) -> tuple[Samples, Array]:

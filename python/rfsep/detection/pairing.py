@@ -1,23 +1,40 @@
 """The loop that passes beliefs between the SOI's model and the interferer's."""
 
-import numpy as np
+from typing import NamedTuple
 
-from rfsep.arrays import NUMPY, Floats, Samples, squared
-from rfsep.detection.belief import Belief, Model, Spectrogram
-from rfsep.detection.sequence import search
+import numpy as np
+from scipy import ndimage
+
+from rfsep.arrays import NUMPY, Array, Floats, Samples, squared
+from rfsep.detection.belief import Belief, InterfererModel, Spectrogram
+from rfsep.detection.sequence import PulseTrainModel, search
 from rfsep.detection.soi_models import SoiModel
-from rfsep.dsp.estimation import block_sums
 from rfsep.dsp.filters import moving_average, spectral_density
 
 BINS = 256  # of the mixture's spectrum
-MOST_ITERATIONS = 16
-SETTLED = 1e-5  # the SOI's mean posterior variance: about one error in 400,000 bits
-PROGRESS = 0.95  # the doubt must fall to this share of its least, in PATIENCE iterations
-PATIENCE = 3
 HOPELESS_SNR = 0.1  # in the SOI's band: under -10 dB, its symbols would tell nothing
+MOST_ITERATIONS = 14
+SETTLED = 1e-5  # the SOI's mean posterior variance: about one error in 400,000 bits
+PROGRESS, PATIENCE = 0.92, 2  # the doubt must fall to this share in this many iterations
+RESOLVED = 3.0  # times the noise floor: an interferer known to within this has been decoded
+
+PROMPT, DOUBTFUL = 3, 2e-3  # a doubt below this after so few iterations was not talked into
+
 SEARCH_AFTER = 4  # iterations, which the models need to learn their pulses
+TOL=1.5
+POW=2
+MISFIT = 3.0  # times the usual residual, over two symbols, that calls for a search
+SEARCH_NOISE = 1.6  # times the residual's 30th percentile; it is neither white nor steady
 TRUSTED = 7.0  # nats: a search that had to drop paths nearer than this may have lost the true one
-UNTRUSTED_LLR = 3.0  # the most that is claimed then
+
+
+class Detection(NamedTuple):
+    llr: Floats
+    """Of every symbol that the SOI's modem has."""
+    cleaned: Samples
+    """The mixture less the interferer, with nothing of the SOI's own estimate in it."""
+    unresolved: Floats
+    """For each period, from 0 where the interferer has been decoded to 1 where it has not."""
 
 
 def first_belief(mixture: Samples, soi: SoiModel) -> Belief:
@@ -30,45 +47,75 @@ def first_belief(mixture: Samples, soi: SoiModel) -> Belief:
     return soi.update(mixture, Spectrogram.steady(noise, frequencies))
 
 
-def iterate(mixture: Samples, soi: SoiModel, interferer: Model, belief: Belief, judged: slice, most: int = 0) -> Belief:
-    """Until the `judged` periods of the SOI are certain, or get no better.
-
-    `belief` is the SOI's to start from. The interferer's last is returned.
-    """
-    doubts = [np.inf] * PATIENCE
-    for _ in range(most or MOST_ITERATIONS):
+def detect(
+    mixture: Samples, soi: SoiModel, interferer: InterfererModel, belief: Belief, judged: slice
+) -> Detection:
+    """Iterates from the SOI's `belief`, until its `judged` periods are certain or get no better."""
+    searchable = isinstance(soi, PulseTrainModel) and isinstance(interferer, PulseTrainModel)
+    doubts, history = [np.inf] * PATIENCE, [soi.probabilities] if soi.probabilities.size else []
+    for _ in range(SEARCH_AFTER if searchable else MOST_ITERATIONS):
         interference = interferer.update(mixture - belief.mean, belief.variance)
         belief = soi.update(mixture - interference.mean, interference.variance)
+        history.append(soi.probabilities)
         doubts.append(float(soi.doubt[judged].mean()))
         if doubts[-1] < SETTLED or min(doubts[-PATIENCE:]) > PROGRESS * min(doubts[:-PATIENCE]):
             break
-    soi.trace = doubts[3:]
-    return interference
+
+    # Where the interferer has not been decoded, the two models may only have talked each other
+    # into certainty. There, every iteration's opinion counts.
+    constellation = soi.waveform.constellation
+    share = np.maximum(1 - RESOLVED * interferer.floor / soi.at_symbols(interference.variance), 0)
+    average = sum(history[1:], history[0]) / len(history)
+    share *= len(doubts) - PATIENCE > PROMPT or doubts[-1] > DOUBTFUL
+    probabilities = soi.probabilities + share * (average - soi.probabilities)
+    if searchable:
+        probabilities = _searched(mixture, soi, interferer, judged, probabilities, average)
+    llr = constellation.bit_llr(probabilities, NUMPY)
+    cleaned = mixture - interference.mean
+    if (impulses := interferer.impulses) is not None:
+        # An LLR is 4 unit^2 over the noise variance, to which this adds.
+        added = soi.impulse_noise(impulses).repeat(soi.waveform.bits_per_period)
+        llr /= 1 + abs(llr) * added * np.float32(0.25 / constellation.unit**2)
+        cleaned += impulses
+    return Detection(llr, cleaned, share.reshape(soi.modem.periods, -1).mean(1))
 
 
-def detect(mixture: Samples, soi: SoiModel, interferer: Model, belief: Belief, judged: slice) -> tuple[Floats, Belief]:
-    """The LLRs of every symbol that the SOI's modem has, and the interferer's last belief."""
-    searchable = soi.is_pulse_train and interferer.is_pulse_train
-    interference = iterate(mixture, soi, interferer, belief, judged, SEARCH_AFTER * searchable)
-    if not searchable:
-        return soi.llr(), interference
-    residual = mixture - soi.estimate(hard=True) - interferer.estimate(hard=True)
-    size = max(round(soi.waveform.duration), 16)
-    levels = moving_average(block_sums(squared(residual), size), 2)[judged_blocks(soi, judged, size)] / size
-    noise = float(np.percentile(levels, 20)) * 1.2
-    if levels.max() < MISFIT * noise and soi.doubt[judged].mean() < SETTLED:
-        return soi.llr(), interference
-    found = search([soi.pulse_train(residual), interferer.pulse_train(residual)], noise * NOISE)
-    if found is None:
-        return soi.llr(), interference
-    probabilities, trust = found
-    trusted = (trust > TRUSTED).repeat(soi.waveform.bits_per_symbol)
-    soi.trust = trusted.mean()
-    llr = soi.waveform.constellation.bit_llr(probabilities, NUMPY)
-    return np.where(trusted, llr, soi.llr().clip(-UNTRUSTED_LLR, UNTRUSTED_LLR)), interference
+def _searched(
+    mixture: Samples,
+    soi: SoiModel,
+    interferer: InterfererModel,
+    judged: slice,
+    latest: Floats,
+    average: Floats,
+) -> Floats:
+    """The SOI's probabilities from a sequence search, if the residual shows a need for one."""
+    assert isinstance(soi, PulseTrainModel) and isinstance(interferer, PulseTrainModel)
+    residual = mixture - soi.waveform_of(soi.labels) - interferer.waveform_of(interferer.labels)
+    levels = _noise_levels(residual, soi)
+    quiet = float(np.percentile(levels[judged], 30)) + 1e-4
+    if levels[judged].max() < MISFIT * quiet and soi.doubt[judged].mean() < SETTLED:
+        return latest
+    noise = SEARCH_NOISE * quiet
+    if (
+        found := search([soi.pulse_train(residual), interferer.pulse_train(residual)], noise)
+    ) is None:
+        return average
 
-MISFIT=2.5
-NOISE=1.5
-def judged_blocks(soi, judged, size):
-    a,b=soi.modem.edges[judged][[0,-1]]
-    return slice(int(a)//size,int(b)//size)
+    # The search's margins hold only where what it leaves is as weak as it was told.
+    soi_labels, interferer_labels = found.labels
+    levels = _noise_levels(
+        mixture - soi.waveform_of(soi_labels) - interferer.waveform_of(interferer_labels), soi
+    )
+    temperature = np.maximum(ndimage.maximum_filter1d(levels, 5) / (TOL * noise), 1) ** POW
+    likelihoods = np.exp(-found.margins / temperature)
+    trusted = found.margins.max(0) > TRUSTED * temperature
+    return np.where(trusted, likelihoods / likelihoods.sum(0), average).astype(np.float32)
+
+
+def _noise_levels(residual: Samples, soi: SoiModel) -> Array:
+    """Around each symbol: the residual's density over the full band, or in the SOI's if more."""
+    edges = soi.modem.edges.clip(0, len(residual) - 1).astype(int)
+    overall = np.add.reduceat(squared(residual), edges[:-1]) / soi.waveform.duration
+    in_band = squared(soi.modem.demodulate(residual)) / soi.waveform.noise_gain
+    span = max(round(32 / soi.waveform.duration), 2)
+    return np.maximum(moving_average(overall, span), 0.7 * moving_average(in_band, 9))

@@ -10,6 +10,7 @@ point, gives the MMSE form, which holds up where there are more symbols than dim
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import blas
 
-from rfsep.arrays import Array, Floats, Samples
+from rfsep.arrays import Array, Samples
 from rfsep.dsp import kernels
 from rfsep.dsp.lattice import SHARP
 from rfsep.dsp.polyphase import low_pass
@@ -45,11 +46,61 @@ class PulseTrain(NamedTuple):
     """Each symbol's waveform, correlated with the residual."""
 
 
-def search(trains: Sequence[PulseTrain], noise: float) -> tuple[Floats, Floats] | None:
-    """The first train's probabilities, `[points, symbols]`, and how far to trust each, in nats.
+class PulseTrainModel(ABC):
+    """A model of a single carrier, which can take part in a search."""
 
-    The noise is white. None where so many symbols overlap that the search would be too wide.
-    """
+    @property
+    @abstractmethod
+    def labels(self) -> Array:
+        """Of its likeliest symbols."""
+
+    @abstractmethod
+    def waveform_of(self, labels: Array) -> Samples: ...
+
+    @abstractmethod
+    def pulse_train(self, residual: Samples) -> PulseTrain: ...
+
+
+class Sequences(NamedTuple):
+    labels: tuple[Array, Array]
+    """The best, for the SOI and for the interferer."""
+    margins: Array
+    """In nats, how much worse the best path through each of the SOI's points is, `[points, n]`."""
+
+
+def search(trains: Sequence[PulseTrain], noise: float) -> Sequences | None:
+    """For the SOI and the interferer, in white noise. None if too many symbols overlap."""
+    soi, interferer = trains
+    points, real = soi.constellation.values, not interferer.constellation.values.imag.any()
+    # Offset QPSK has twice as many symbols as complex dimensions, so each axis stands alone.
+    axes = [_axis(soi, turn) for turn in (1, 1j) if (points / turn).real.any()] if real else [soi]
+    if math.prod(len(axis.constellation.points) for axis in axes) != len(points):
+        return None
+    if (found := _margins([*axes, interferer], noise, real)) is None:
+        return None
+    margins = found[0]
+    if real:
+        margins = np.sum(
+            [
+                one[axis.constellation.nearest((points / turn).real)[0]]
+                for one, axis, turn in zip(found, axes, (1, 1j), strict=False)
+            ],
+            0,
+        ).clip(max=found[0].max(0))
+    return Sequences((margins.argmin(0), found[-1].argmin(0)), margins)
+
+
+def _axis(train: PulseTrain, turn: complex) -> PulseTrain:
+    along = (train.constellation.values / turn).real
+    levels = Constellation(tuple(np.unique(along.round(6)).astype(complex).tolist()))
+    labels, matched = levels.nearest(along)[0][train.labels], train.matched / turn
+    return train._replace(
+        constellation=levels, labels=labels, gains=train.gains * turn, matched=matched
+    )
+
+
+def _margins(trains: Sequence[PulseTrain], noise: float, real: bool) -> list[Array] | None:
+    """For each train, how much worse the best path through each point is, `[points, symbols]`."""
     reach = max(train.reach for train in trains)
     width = math.ceil(reach * sum(1 / (train.times[1] - train.times[0]) for train in trains)) + 1
     if width > MAX_WIDTH:
@@ -61,16 +112,20 @@ def search(trains: Sequence[PulseTrain], noise: float) -> tuple[Floats, Floats] 
         return np.concatenate(values)[order]
 
     kinds = merged([np.full(len(train.times), i, np.uint8) for i, train in enumerate(trains)])
-    gram = _gram(trains, times[order], kinds, merged([train.gains for train in trains]), width) / noise
+    gram = (
+        _gram(trains, times[order], kinds, merged([train.gains for train in trains]), width) / noise
+    )
     symbols = merged([train.constellation.values[train.labels] for train in trains])
+    pull = merged([train.matched for train in trains]) / noise
+    if real:
+        gram.imag, pull.imag = 0, 0
     loading = (1 + LOADING * gram[:, -1].real).astype(np.float32)
     gram[:, -1] += loading
     try:
         factor = linalg.cholesky_banded(gram.T, check_finite=False)
     except linalg.LinAlgError:  # the pulses' tails are too long for the band
         return None
-    pull = merged([train.matched for train in trains]) / noise - loading * symbols
-    target = blas.ctbsv(width - 1, factor, pull.astype(np.complex64), trans=2)
+    target = blas.ctbsv(width - 1, factor, (pull - loading * symbols).astype(np.complex64), trans=2)
 
     alphabets = np.zeros((len(trains), MAX_POINTS), np.complex64)
     sizes = np.array([len(train.constellation.points) for train in trains], np.int64)
@@ -81,13 +136,15 @@ def search(trains: Sequence[PulseTrain], noise: float) -> tuple[Floats, Floats] 
     # An upper triangular factor is solved from its last symbol, which is the earliest.
     given = (np.ascontiguousarray(one[::-1]) for one in (target, factor.T[:, ::-1]))
     each = (np.ascontiguousarray(one[::-1]) for one in (kinds, labels, loading))
-    kernels.call("search_tree", *given, len(times), width, *each, alphabets, sizes, BEAM, THRESHOLD, margins)
-    ours = margins[kinds[::-1] == 0]
-    likelihoods = np.exp(-ours[:, : sizes[0]].T)
-    return likelihoods / likelihoods.sum(0), ours.max(1)
+    kernels.call(
+        "search_tree", *given, len(times), width, *each, alphabets, sizes, BEAM, THRESHOLD, margins
+    )
+    return [margins[kinds[::-1] == kind, :size].T for kind, size in enumerate(sizes)]
 
 
-def _gram(trains: Sequence[PulseTrain], times: Array, kinds: Array, gains: Array, width: int) -> Samples:
+def _gram(
+    trains: Sequence[PulseTrain], times: Array, kinds: Array, gains: Array, width: int
+) -> Samples:
     """LAPACK's upper band, transposed: [j, width - 1 - d] is the product of pulses j - d and j."""
     longest = math.ceil(float(np.max(times[: 1 - width] - times[width - 1 :]))) + 1
     lags = np.arange(TICKS * longest) / TICKS
@@ -103,7 +160,9 @@ def _gram(trains: Sequence[PulseTrain], times: Array, kinds: Array, gains: Array
         return np.lib.stride_tricks.sliding_window_view(np.pad(values, (width - 1, 0)), width)
 
     ticks, kinds = np.rint(TICKS * times).astype(np.int32), kinds.astype(np.int32)
-    index = earlier(ticks + kinds * (len(trains) * len(lags))) + (kinds * len(lags) - ticks)[:, None]
+    index = (
+        earlier(ticks + kinds * (len(trains) * len(lags))) + (kinds * len(lags) - ticks)[:, None]
+    )
     gram = np.concatenate(tables).take(index, mode="clip")
     gram *= earlier(gains.astype(np.complex64).conj())
     gram *= gains.astype(np.complex64)[:, None]

@@ -5,10 +5,10 @@ from abc import abstractmethod
 import numpy as np
 from scipy import fft
 
-from rfsep.arrays import NUMPY, Array, Floats, Samples
+from rfsep.arrays import Array, Floats, Samples, squared
 from rfsep.detection.belief import Belief, Model, Spectrogram, frame_axes, onsager
 from rfsep.detection.decisions import soft_decisions
-from rfsep.detection.sequence import PulseTrain
+from rfsep.detection.sequence import PulseTrain, PulseTrainModel
 from rfsep.detection.turbo import TurboEqualiser
 from rfsep.dsp.filters import moving_average
 from rfsep.dsp.lattice import Lattice
@@ -16,6 +16,8 @@ from rfsep.dsp.stft import frame_count
 from rfsep.waveforms import Waveform
 from rfsep.waveforms.ofdm import Ofdm
 from rfsep.waveforms.single_carrier import SingleCarrier
+
+IMPULSE_ERROR = 3.0  # of an impulse's energy: clipping errs most at the low frequencies
 
 
 class SoiModel(Model):
@@ -35,18 +37,25 @@ class SoiModel(Model):
     @abstractmethod
     def update(self, observed: Samples, noise: Spectrogram) -> Belief: ...
 
-    def estimate(self, hard: bool = False) -> Samples:
-        points = self.waveform.constellation.values
-        return self.modem.modulate(points[self.probabilities.argmax(0)] if hard else self._symbols)
+    def estimate(self) -> Samples:
+        return self.modem.modulate(self._symbols)
 
-    def llr(self) -> Floats:
-        """Of every symbol that the modem has."""
-        return np.asarray(self.waveform.constellation.bit_llr(self.probabilities, NUMPY))
+    @abstractmethod
+    def at_symbols(self, density: Spectrogram) -> Floats:
+        """The density that each symbol meets."""
+
+    def impulse_noise(self, impulses: Samples) -> Floats:
+        """The variance that each period's symbols gain where these were guessed at and removed."""
+        edges = self.modem.edges.clip(0, len(impulses) - 1).astype(int)
+        energy = np.add.reduceat(squared(impulses), edges[:-1])
+        if self.waveform.carriers == 1:  # a pulse reaches into the periods to each side
+            energy = np.convolve(energy, [0.25, 0.6, 0.25], "same")
+        return np.asarray(
+            IMPULSE_ERROR * energy * self.waveform.noise_gain / self.waveform.duration, np.float32
+        )
 
 
-class SingleCarrierSoi(SoiModel):
-    is_pulse_train = True
-    gamma=0.6
+class SingleCarrierSoi(SoiModel, PulseTrainModel):
     HOP = 16  # symbols: a compromise between the edges of bursts and those of bands
 
     def __init__(self, waveform: SingleCarrier, start: int, count: int) -> None:
@@ -60,8 +69,9 @@ class SingleCarrierSoi(SoiModel):
             fft.fftfreq(4 * self.HOP, step),
         )
         self._density = waveform.spectrum(self._frames[1]).astype(np.float32)
-        self._turbo = TurboEqualiser(waveform.constellation, self.modem.periods, 2, self.HOP)
-        self._turbo.gamma=self.gamma
+        self._turbo = TurboEqualiser(
+            waveform.constellation, self.modem.periods, 2, self.HOP, is_soi=True
+        )
         self._wave: Samples = np.zeros(count, np.complex64)
         self._modulated = self._turbo.mean
 
@@ -82,11 +92,21 @@ class SingleCarrierSoi(SoiModel):
             Spectrogram(fft.fftshift(variance, 1), times, fft.fftshift(frequencies)),
         )
 
+    def at_symbols(self, density: Spectrogram) -> Floats:
+        return density.at(self._times[::2], np.linspace(*self.band, 11)[2:-2]).mean(1)
+
+    @property
+    def labels(self) -> Array:
+        return np.asarray(self.probabilities.argmax(0))
+
+    def waveform_of(self, labels: Array) -> Samples:
+        return self.modem.modulate(self.waveform.constellation.values[labels])
+
     def pulse_train(self, residual: Samples) -> PulseTrain:
         waveform, times = self.waveform, self._times[::2]
         return PulseTrain(
             waveform.constellation,
-            self.probabilities.argmax(0),
+            self.labels,
             times,
             np.ones(len(times), np.complex64),
             self._pulse.superpose(np.ones(1), np.array([waveform.reach]), 2 * waveform.reach + 1),
@@ -117,8 +137,11 @@ class OfdmSoi(SoiModel):
         along = moving_average(grid, self.NEIGHBOURS // self._across | 1, 0, "reflect")
         return moving_average(along, self._across, 1, "reflect").ravel()
 
+    def at_symbols(self, density: Spectrogram) -> Floats:
+        return density.at(self._times, self._frequencies, self.waveform.duration).ravel()
+
     def update(self, observed: Samples, noise: Spectrogram) -> Belief:
-        variance = noise.at(self._times, self._frequencies, self.waveform.duration) * self._tapering
+        variance = self.at_symbols(noise).reshape(len(self._times), -1) * np.float32(self._tapering)
         symbols = self.modem.demodulate(observed)
         decided = soft_decisions(
             self.waveform.constellation, symbols, variance.ravel(), self._local

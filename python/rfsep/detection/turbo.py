@@ -18,9 +18,10 @@ from rfsep.waveforms.constellation import Constellation
 
 NEIGHBOURS = 41  # symbols over which variances are averaged
 LEAST_VARIANCE = 1e-4
-DAMP=0.6
-SHORT=3
-BOOST=1
+STEP = 0.6  # of the way to each new belief; whole steps overshoot
+# Errors are few and large, not Gaussian. So the SOI's small variances are claimed to this power,
+# and an interferer's symbol is doubted by this many times the scatter of the few around it.
+SOI_EXPONENT, LOCAL_DOUBT = 0.6, 3.0
 
 
 class TurboEqualiser:
@@ -29,11 +30,12 @@ class TurboEqualiser:
     With a real constellation, such as BPSK's, each frequency has its mirror image for an alias too.
     """
 
-    gamma=1.0
-    boost=0
-    def __init__(self, constellation: Constellation, count: int, aliases: int, hop: int) -> None:
+    def __init__(
+        self, constellation: Constellation, count: int, aliases: int, hop: int, is_soi: bool = False
+    ) -> None:
         """A frame of the STFT has `2 * hop` symbols."""
         self._constellation, self._aliases, self._hop = constellation, aliases, hop
+        self._is_soi = is_soi
         self._real = not constellation.values.imag.any()
         self.mean: Samples = np.zeros(count, np.complex64)
         self.variance: Floats = np.ones(count, np.float32)
@@ -60,7 +62,7 @@ class TurboEqualiser:
         # Each alias is told only what the others and the constellation know.
         errors, prior = weighted_error(), frame_means(self.variance, self._hop)[:, None]
         remaining = prior / (1 + prior * abs(np.tile(total_snr, self._aliases) - snr))
-        claimed = remaining * prior ** (self.gamma - 1)
+        claimed = remaining * prior ** (SOI_EXPONENT - 1) if self._is_soi else remaining
         others = np.tile(self._folded(errors), self._aliases) - errors
         return istft(others * remaining, self._aliases * len(self.mean)), density * claimed
 
@@ -82,15 +84,18 @@ class TurboEqualiser:
             return moving_average(values, NEIGHBOURS, mode="reflect")
 
         def scatter(values: Array) -> Array:
-            return np.maximum(local(values), self.boost * moving_average(moving_average(values, SHORT), SHORT))
+            if self._is_soi:
+                return local(values)
+            nearest = np.convolve(values, np.float32([1, 2, 3, 2, 1]) * (LOCAL_DOUBT / 9), "same")
+            return np.asarray(np.maximum(local(values), nearest))
 
         decided = soft_decisions(self._constellation, symbols, variance, scatter, self._real)
         self.probabilities, self.posterior_mean, self.posterior_variance, variance = decided
-        self.symbols, self.noise = symbols, variance
         divergence = np.clip(local(self.posterior_variance / variance), 0, MAX_DIVERGENCE)
         # No constellation leaves a symbol more uncertain than its own power of 1.
         ratio = np.minimum(divergence / (1 - divergence), 1 / variance)
         mean = self.posterior_mean - ratio * (symbols - self.posterior_mean)
         variance = np.maximum(ratio * variance, LEAST_VARIANCE)
-        d = DAMP if self.mean.any() else 1
-        self.mean, self.variance = self.mean + d*(mean-self.mean), self.variance + d*(variance-self.variance)
+        step = STEP if self.mean.any() else 1
+        self.mean = self.mean + step * (mean - self.mean)
+        self.variance = self.variance + step * (variance - self.variance)

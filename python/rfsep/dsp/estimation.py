@@ -1,13 +1,15 @@
 """Estimators that choose their own smoothness: of a channel, a slow gain and a spectral line."""
 
 import numpy as np
-from scipy import fft, linalg
+from scipy import fft
+from scipy.linalg import lapack
 
 from rfsep.arrays import NUMPY, Array, Samples, squared
 from rfsep.dsp.filters import moving_average
 
 MAX_TAPS = 128
 SIGNIFICANT = 6.0  # a new tap's power over its noise; chance reaches it for 1 delay in 400
+KEPT = 0.3  # and that of a tap which is there already
 
 
 class Response:
@@ -33,13 +35,13 @@ class Response:
             profile = np.convolve(squared(self.taps), [0.1, 0.8, 0.1], "same")
             profile += np.maximum(squared(missed.astype(complex)) / total - SIGNIFICANT, 0) / total
             chosen = np.argsort(profile)[::-1][:MAX_TAPS]
-            chosen = chosen[profile[chosen] * total > 0.3]
+            chosen = chosen[profile[chosen] * total > KEPT]
             matrix = gram[(chosen[:, None] - chosen) % bins].astype(complex)
-            matrix[np.diag_indices(len(chosen))] += 1 / profile[chosen] + 1e-6 * total
+            matrix[np.diag_indices(len(chosen))] += 1 / profile[chosen] + 3e-6 * total
             self.taps = np.zeros(len(delays), complex)
-            self.taps[chosen] = (
-                linalg.solve(matrix, right[chosen], check_finite=False) if len(chosen) else 0
-            )
+            if len(chosen):
+                _, solution, failed = lapack.zposv(matrix, right[chosen])
+                self.taps[chosen] = 0 if failed else solution
             self.values = self.on(bins)
 
     def on(self, bins: int) -> Samples:
@@ -47,6 +49,11 @@ class Response:
         laid_out = np.zeros(bins, np.complex64)
         np.add.at(laid_out, self.delays % bins, self.taps)
         return np.asarray(fft.fft(laid_out))
+
+    def strongest_delay(self) -> float:
+        """To an eighth of a sample."""
+        fine = np.arange(-8, 9) / 8 + self.delays[abs(self.taps).argmax()]
+        return float(fine[abs(np.sinc(fine[:, None] - self.delays) @ self.taps).argmax()])
 
     def applied(self, samples: Samples) -> Samples:
         """Linear convolution, by overlap and save."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
-from matplotlib import ticker
+from matplotlib import image, ticker
 from matplotlib.figure import Figure
 
 from rfsep.arrays import Array, Samples
@@ -35,6 +35,13 @@ def render(draw: Callable[[Any], Figure], subject: object, format: str) -> bytes
         file = io.BytesIO()
         draw(subject).savefig(file, format=format, dpi=130)
         return file.getvalue()
+
+
+def stacked_png(pictures: Iterable[bytes]) -> bytes:
+    """Pictures of one width, each below the last."""
+    rows = [image.imread(io.BytesIO(picture)) for picture in pictures]
+    image.imsave(file := io.BytesIO(), np.vstack(rows), format="png")
+    return file.getvalue()
 
 
 def _style(index: int) -> dict[str, Any]:
@@ -143,7 +150,7 @@ def before_and_after(snapshot: Snapshot) -> Figure:
             column[0].set_ylabel("dB (dotted: the true SOI)")
             column[1].set_ylabel("time (1,000 samples)")
         if waveform:
-            symbols = waveform.matched_filter(signals[name])
+            symbols = waveform.matched_filter(signals[name], snapshot.start)
             symbols = symbols[:: len(symbols) // 2560 | 1]
             reach = max(1.4, float(np.percentile(abs(symbols), 98)))
             column[2].plot(

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from rfsep.errors import RfsepError, check_range
+from rfsep.evaluation.scores import BER_FLOOR, FIELD_BER_FLOOR
 from rfsep.files import write_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 lacks snr_db and stream, whose defaults it had
 MAX_FRAMES = 100_000
 
 
@@ -28,6 +29,8 @@ class Settings:
     format: str | None = None
     rate: float | None = None
     resample: float | None = None
+    snr_db: float | None = None
+    stream: bool = False
 
     def __post_init__(self) -> None:
         check_range("frames", self.frames, 1, MAX_FRAMES)
@@ -35,8 +38,14 @@ class Settings:
         check_range("seed", self.seed, 0, 1 << 32)
         check_range("the number of methods", len(self.methods), 1, 32)
         check_range("stop_errors", 1 if self.stop_errors is None else self.stop_errors, 1, 1 << 62)
+        check_range("snr", self.snr_db or 0, -150, 150)
         for sinr_db in self.sinrs_db:
             check_range("an SINR", sinr_db, -150, 150)
+
+    @property
+    def ber_floor(self) -> float:
+        """Of the log-BER score."""
+        return FIELD_BER_FLOOR if self.stream else BER_FLOOR
 
     def point_seed(self, sinr_db: float, first_frame: int = 0) -> int:
         """A point's mixtures do not depend on which other points or methods are run."""

@@ -8,6 +8,8 @@ import numpy as np
 
 SINRS_DB = tuple(range(-30, 1, 3))
 MSE_FLOOR, BER_FLOOR = 1e-5, 1e-6
+FIELD_BER_FLOOR = 1e-5
+UNSCORED = 3200  # samples at each end of a stream, where the interferer's symbols are cut
 
 
 @dataclass(frozen=True)
@@ -17,16 +19,18 @@ class Scores:
     ber_db: float | None = None
     """The lowest SINR with BER under 1e-2, if the curve falls; None for never."""
     log_ber: float | None = None
-    """The mean of log10 BER, floored at -6; None where the SOI has no bits."""
+    """The mean of log10 BER, floored at -6, or at -5 in streams; None where the SOI has no bits."""
 
 
-def scores_of(sinrs_db: Sequence[float], mse: Sequence[float], ber: Sequence[float]) -> Scores:
+def scores_of(
+    sinrs_db: Sequence[float], mse: Sequence[float], ber: Sequence[float], floor: float = BER_FLOOR
+) -> Scores:
     mse_db = float(np.mean(10 * np.log10(np.maximum(mse, MSE_FLOOR))))
     if not len(ber):
         return Scores(mse_db)
     # The challenge counts the good points, wherever on the curve they are.
     good = sum(value < 1e-2 for value in ber)
-    log_ber = float(np.mean(np.log10(np.maximum(ber, BER_FLOOR))))
+    log_ber = float(np.mean(np.log10(np.maximum(ber, floor))))
     return Scores(mse_db, sorted(sinrs_db)[-good] if good else None, log_ber)
 
 

@@ -15,3 +15,5 @@ class Snapshot:
     soi: Samples
     signals: dict[str, Samples]
     """The mixture first."""
+    start: int = 0
+    """The SOI's sample at which they begin."""

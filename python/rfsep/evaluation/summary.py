@@ -12,7 +12,7 @@ import numpy as np
 
 from rfsep.arrays import Array, decibels
 from rfsep.evaluation.results import Counts, Results
-from rfsep.evaluation.scores import BER_FLOOR, MSE_FLOOR, Scores, scores_of, sinr_for_ber
+from rfsep.evaluation.scores import MSE_FLOOR, Scores, scores_of, sinr_for_ber
 from rfsep.waveforms import FRAME
 
 RESAMPLES = 1000
@@ -81,7 +81,7 @@ class Summary:
 
 
 def summarise(results: Results) -> Summary:
-    names, sinrs = results.settings.methods, results.sinrs_db
+    names, sinrs, floor = results.settings.methods, results.sinrs_db, results.settings.ber_floor
     rng = np.random.default_rng(0)
     points = []
     # Each method's scores in each resample; the first is of the frames as they were.
@@ -98,7 +98,7 @@ def summarise(results: Results) -> Summary:
         for name, (mse, errors) in zip(names, means, strict=True):
             ber = errors / max(results.bits_per_frame, 1)
             mse_db[name] += 10 * np.log10(np.maximum(mse, MSE_FLOOR)) / len(sinrs)
-            log_ber[name] += np.log10(np.maximum(ber, BER_FLOOR)) / len(sinrs)
+            log_ber[name] += np.log10(np.maximum(ber, floor)) / len(sinrs)
             points.append(_point(name, sinr_db, counts[name], results.bits_per_frame, ber[1:]))
 
     scores = {"MSE score": mse_db} | ({"log-BER": log_ber} if results.bits_per_frame else {})
@@ -111,7 +111,9 @@ def summarise(results: Results) -> Summary:
             differences.append(Difference(first, second, score, change[0], low, high, winner))
     points.sort(key=lambda point: names.index(point.method))
     summary = Summary([], points, differences)
-    summary.methods.extend(_method(summary.curve(name), summary.curve("none")) for name in names)
+    summary.methods.extend(
+        _method(summary.curve(name), summary.curve("none"), floor) for name in names
+    )
     return summary
 
 
@@ -145,10 +147,10 @@ def _point(
     )
 
 
-def _method(curve: list[Point], matched: list[Point]) -> MethodSummary:
+def _method(curve: list[Point], matched: list[Point], floor: float) -> MethodSummary:
     sinrs = [point.sinr_db for point in curve]
     ber, matched_ber = ([p.ber for p in c if p.ber is not None] for c in (curve, matched))
-    scores = scores_of(sinrs, [10 ** (point.mse_db / 10) for point in curve], ber)
+    scores = scores_of(sinrs, [10 ** (point.mse_db / 10) for point in curve], ber, floor)
     gains = (
         [_gain(sinrs, ber, matched_ber, target) for target in TARGETS] if ber and matched else []
     )

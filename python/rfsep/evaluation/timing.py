@@ -1,10 +1,11 @@
 """Timing of separators on their own. Rates are new samples a second, so overlap costs."""
 
 import itertools
+import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from rfsep.arrays import Samples
 from rfsep.emitters.sources import open_source
 from rfsep.receiver import Receiver
 from rfsep.separators import Separator, Stream
+from rfsep.separators.base import Place
 from rfsep.threads import serial_blas
 from rfsep.waveforms import FRAME, Waveform
 
@@ -20,11 +22,13 @@ INTERFERER, SINR_DB = "gen:video:45", -15
 
 @cache
 def signals(waveform: Waveform) -> tuple[Samples, Samples]:
-    """An SOI and an interferer of 24 frames, which can be looped."""
-    bits = np.random.default_rng(0).integers(2, size=waveform.bit_count(24 * FRAME))
-    interference = open_source(INTERFERER).read(0, 24 * FRAME) * np.float32(10 ** (-SINR_DB / 20))
+    """An SOI and an interferer of about 24 frames, which can be looped."""
+    cycle = math.lcm(waveform.exact_duration.numerator, 16)  # samples with whole periods
+    count = 24 * FRAME // (2 * cycle) * 2 * cycle or 24 * FRAME
+    bits = np.random.default_rng(0).integers(2, size=waveform.bit_count(count))
+    interference = open_source(INTERFERER).read(0, count) * np.float32(10 ** (-SINR_DB / 20))
     # From the middle of two rounds of the bits, so that no pulse is cut where the loop closes.
-    return waveform.modulate(np.tile(bits, 2))[12 * FRAME : 36 * FRAME], interference
+    return waveform.modulate(np.tile(bits, 2))[count // 2 :][:count], interference
 
 
 def mixture(waveform: Waveform) -> Samples:
@@ -52,9 +56,9 @@ def bare_rate(separator: Separator, waveform: Waveform, seconds: float, threads:
     rows, length = 1 if separator.one_by_one else stream.batch, separator.fixed_length or FRAME
     count = max(len(samples := mixture(waveform)) // (rows * length), 1)
     batches = itertools.cycle(np.resize(samples, (count, rows, length)))
-    calls = calls_per_second(
-        lambda: separator.separate(next(batches)), stream.load.threads, seconds
-    )
+    place = Place(memory=separator.observe(samples[:length], 0, None))
+    call = partial(separator.separate_at, place=place) if rows == 1 else separator.separate
+    calls = calls_per_second(lambda: call(next(batches)), stream.load.threads, seconds)
     return calls * rows * stream.hop
 
 

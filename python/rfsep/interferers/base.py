@@ -1,19 +1,18 @@
 """What every interferer model has."""
 
 from abc import ABC, abstractmethod
-from typing import Any
 
 import numpy as np
 
 from rfsep.arrays import Array, Samples, squared
-from rfsep.detection.belief import Model, Spectrogram
+from rfsep.detection.belief import InterfererModel, Spectrogram
 from rfsep.dsp.filters import moving_average
 from rfsep.dsp.stft import stft
 
 LEAST_NOISE = 3e-3  # against a unit-power SOI; a lower floor would only make the models brittle
 
 
-class Interferer(Model):
+class Interferer(InterfererModel):
     """One stretch of an interferer, synchronised to and decided."""
 
     clarity: float

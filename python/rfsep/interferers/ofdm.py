@@ -2,12 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import fft
 
-from rfsep.arrays import Array, Samples, decibels, squared
+from rfsep.arrays import Array, Samples, decibels, power, squared
 from rfsep.detection.belief import Belief, Spectrogram, frame_axes, onsager
 from rfsep.dsp.estimation import Response, between_blocks, block_sums, slow_ratio
 from rfsep.dsp.filters import moving_average
@@ -19,11 +18,15 @@ from rfsep.interferers.ofdm_modem import SymbolGrid
 from rfsep.interferers.ofdm_timing import Timing, find_symbols, lag_products
 from rfsep.interferers.resource_grid import Elements, ResourceGrid
 
-REFIT=1
 HOP = 32  # of the STFT, in samples of the lattice
 GAIN_BLOCK = 64  # samples to each measurement of the phase noise
 NEIGHBOURS = 48  # elements over which variances are averaged
 CONTEXT_CARRIERS = 24  # beyond the SOI, which show what the allocations under it are
+IMPULSE = 8.0  # times the usual power; noise passes it once in 1,500 samples
+BLUR = 0.015  # the blind channel's error, as noise at unit gain
+DECIDED = 1e-3  # the posterior variance of elements that another round would not change
+SCATTERED = 1.5  # times the expected scatter, at which elements are decided again
+SOI_TOLERANCE = 0.3  # by which the SOI's model may misjudge its own variance
 SCALES = (0.8, 0.9, 1.0, 1.1)
 MOST_ROUNDS = 8
 CONVERGED = 0.1  # nats an element that a round must gain
@@ -93,13 +96,35 @@ class OfdmInterferer(Interferer):
         self._acquire(grid, spectra, timing.runs, lattice.step)
         self._demodulate(grid, spectra, lattice.step)
 
-        # Filtering the whole waveform, not each symbol, gets the symbols' transitions right.
-        grid.lay_out(*self._bounds())
-        wave = self._channel.applied(grid.modulate(self._elements.mean))
+        wave = self._synthesised(grid, samples)
         sums = block_sums(samples * wave.conj(), GAIN_BLOCK), block_sums(squared(wave), GAIN_BLOCK)
         wave *= between_blocks(slow_ratio(*sums), GAIN_BLOCK, len(wave))
         self._first_estimate = lattice.give(wave)
         self._prepare_updates(band)
+        self.impulses = self._impulses(observed - self._first_estimate)
+        self._first_estimate += self.impulses
+
+    def _synthesised(self, grid: SymbolGrid, samples: Samples) -> Samples:
+        """Filtering the whole waveform, not each symbol, gets the symbols' transitions right.
+
+        A transmitter's cyclic delay looks like the channel's, but does not move the transitions.
+        """
+        channel, (begins, ends), waves = self._channel, self._bounds(), []
+        strongest = channel.strongest_delay() * self._structure.useful / grid.size
+        for shift in (0, strongest) if abs(strongest) > 1.5 else (0,):
+            grid.lay_out(begins - shift, ends - shift)
+            waves.append(channel.applied(grid.modulate(self._elements.mean)))
+        return min(waves, key=lambda wave: power(samples - wave)) if len(waves) > 1 else waves[0]
+
+    def _impulses(self, residual: Samples) -> Samples:
+        """What clipping and shaped transitions leave. Outside the SOI's band it is plain to see."""
+        if (step := self._lattice.step) > 2:
+            residual = (residual - self._lattice.give(self._lattice.take(residual))) * np.float32(
+                step / (step - 1)
+            )
+        energy = squared(residual) + np.float32(1e-20)
+        threshold = IMPULSE * np.percentile(energy[::16], 60)
+        return np.asarray(residual * np.maximum(1 - threshold / energy, 0))
 
     def _frequencies(self, carriers: range) -> Array:
         return self._carrier + np.array(carriers) / self._structure.useful
@@ -144,83 +169,75 @@ class OfdmInterferer(Interferer):
     def _fit_channel(
         self, received: Samples, noise: Array, elements: Elements, columns: slice
     ) -> None:
-        weights = 1 / noise
-        self._sums[0, self._bins[columns]] = np.einsum(
-            "ij,ij->j", received * weights, elements.mean.conj()
-        )
-        energy = squared(elements.mean) + elements.variance
-        self._sums[1, self._bins[columns]] = np.einsum("ij,ij->j", energy, weights)
+        weights, energy = 1 / noise, squared(elements.mean) + elements.variance
+        correlation = received * weights * elements.mean.conj()
+        self._sums[:, self._bins[columns]] = correlation.sum(0), (energy * weights).sum(0)
         self._channel.fit(*self._sums)
 
     def _demodulate(self, grid: SymbolGrid, spectra: Samples, step: float) -> None:
         """Expectation-maximisation of the channel, the noise floor and each symbol's timing."""
-        whole, slopes = slice(None), (2 * np.pi / grid.size * np.array(grid.carriers)).astype("f")
-        slopes_from_middle, before = slopes - slopes.mean(), -np.inf
+        whole, before = slice(None), -np.inf
+        self._attenuation = (1 / squared(self._gains)).astype(np.float32)[:, None]
+        grid.retime(self._starts, self._gains)
+        received = grid.aligned(spectra)
+        self._choose_scale(received, (self._soi_noise + self._floor) * self._attenuation)
         for index in range(MOST_ROUNDS):
-            grid.retime(self._starts, self._gains)
-            received = grid.aligned(spectra)
-            attenuation = (1 / squared(self._gains)).astype(np.float32)[:, None]
-            noise = (self._soi_noise + self._floor) * attenuation
-            if index == 0:
-                self._choose_scale(received, noise)
+            noise = (self._soi_noise + self._floor) * self._attenuation
             elements = self._decide(received, noise, whole)
             self._resources.learn(prune=index > 0)
-            fit = np.mean(elements.log_likelihood - np.log(noise))
-            if fit < before + CONVERGED or index == MOST_ROUNDS - 1:
-                break
-            before = fit
+            fit = float(np.mean(elements.log_likelihood - np.log(noise)))
             self._fit_channel(received, noise, elements, whole)
             channel = self._channel.values[self._bins]
             fitted, doubt = elements.mean * channel, elements.variance * squared(channel)
-            weights = 1 / (noise + doubt)
-            error = received - fitted
-            slip, energy = error * fitted.conj() * weights, squared(fitted) * weights
-            turn = slip.sum(1) / (energy.sum(1) + 1)
-            delay = -(slip.imag @ slopes_from_middle) / (energy @ slopes_from_middle**2 + 10)
-            self._starts = self._starts + step * delay
-            self._gains = self._gains * (1 + turn) * np.exp(1j * slopes.mean() * delay)
-            self._fit_floor((squared(error) + doubt) / attenuation)
+            delay, turn = _timing_errors(received, fitted, 1 / (noise + doubt), grid)
+            self._starts, self._gains = self._starts + step * delay, self._gains * turn
+            self._attenuation = (1 / squared(self._gains)).astype(np.float32)[:, None]
+            grid.retime(self._starts, self._gains)
+            received = grid.aligned(spectra)
+            self._fit_floor((squared(received - fitted) + doubt) / self._attenuation)
+            # Away from the SOI, which later updates see to, there may be nothing left to decide.
+            level = noise.mean(0)
+            clear = level <= 1.5 * np.sort(level)[len(level) // 3]
+            if fit < before + CONVERGED or elements.variance.mean(0)[clear].mean() < DECIDED:
+                break
+            before = fit
+        self._resources.learn(prune=True)
+        self._elements, self._received, self._fitted = elements, received, fitted
 
-        channel = self._channel.values[self._bins]
-        self._elements, self._received, self._attenuation = elements, received, attenuation
-        self._fitted = elements.mean * channel
-        total = moving_average(squared(received), NEIGHBOURS // 4, 1) + noise * np.float32(1e-3)
-        total = np.maximum(total, noise)
-        gaussian = -np.log(total) - squared(received) / total
-        sent = squared(self._fitted) + elements.variance * squared(channel) > 3 * noise
-        advantage = elements.log_likelihood - np.log(noise) - gaussian
+        some = np.s_[:, :: received.size // 4000 + 1]
+        noise, strength = noise[some], squared(received[some])
+        total = np.maximum(moving_average(strength, NEIGHBOURS // 4, 1), noise)
+        advantage = elements.log_likelihood[some] + np.log(total / noise) + strength / total
+        sent = squared(fitted[some]) + doubt[some] > 3 * noise
         self.clarity = float(advantage[sent].sum() / (np.count_nonzero(sent) + 100))
         self.constellation = self._resources.constellations
-        self.snr_db = decibels(
-            float(squared(self._fitted).mean() / np.mean(self._floor * attenuation))
-        )
+        self.snr_db = decibels(power(fitted) / float(self._floor.mean() * self._attenuation.mean()))
 
     def _choose_scale(self, received: Samples, noise: Array) -> None:
         """The moments give the channel's level only to within 2 dB, where constellations mix."""
-        rows = slice(None, None, max(received.size // 2000, 1))
-        columns = slice(0, None)
-        channel, fits = self._channel.values, []
-        for scale in SCALES:
-            self._channel.values = channel * np.float32(scale)
-            blurred = noise[rows] + np.float32(0.02) * squared(channel[self._bins])
-            fits.append(self._decide(received[rows], blurred, columns).log_likelihood.sum())
-        scale = SCALES[int(np.argmax(fits))]
-        self._channel.values, self._channel.taps = (
-            channel * np.float32(scale),
-            self._channel.taps * scale,
-        )
-        self._floor = self._floor + np.float32(0.015) * squared(self._channel.values[self._bins])
+        columns = slice(
+            None, None, 2 * (received.size // 2500) + 1
+        )  # odd, to keep combs as they are
+        response, channel = self._channel, self._channel.values
+        blurred = noise[:, columns] + np.float32(BLUR) * squared(channel[self._bins[columns]])
+
+        def fit(scale: float) -> float:
+            response.values = channel * np.float32(scale)
+            return float(self._decide(received[:, columns], blurred, columns).log_likelihood.sum())
+
+        fit(scale := max(SCALES, key=fit))
+        self._resources.learn(prune=True, sample=True)
+        response.taps = response.taps * scale
+        self._floor = self._floor + np.float32(BLUR) * squared(response.values[self._bins])
 
     def _fit_floor(self, scatter: Array) -> None:
         """Under the SOI's uncertainty the floor cannot be seen, so it is taken from around it."""
-        soi = self._soi_noise.mean(0)
-        weights = 1 / (soi + self._floor) ** 2
-        width = max(4 * NEIGHBOURS // len(scatter), 5)
-        sums = moving_average(np.stack([(scatter.mean(0) - soi) * weights, weights]), width)
-        least = 0.02 * weights.mean()
-        overall = np.sum((scatter.mean(0) - soi) * weights) / weights.sum()
+        soi, width = self._soi_noise.mean(0), max(4 * NEIGHBOURS // len(scatter), 5)
+        excess = moving_average(scatter.mean(0) - soi, width)
+        error = (soi + self._floor) ** 2 / (width * len(scatter)) + (SOI_TOLERANCE * soi) ** 2
+        usual = max(np.average(excess, weights=1 / error), LEAST_NOISE)
         self._floor = np.maximum(
-            (sums[0] + least * overall) / (sums[1] + least), LEAST_NOISE
+            usual + (excess - usual) / (1 + error / usual**2), usual / 4
         ).astype("f")
 
     def _bounds(self) -> tuple[Array, Array]:
@@ -277,14 +294,15 @@ class OfdmInterferer(Interferer):
 
         for is_check in (True, False):
             elements = self._decide(received, variance, around)
-            if is_check and self._updates and REFIT:
+            if is_check and self._updates:
                 self._fit_channel(received, variance, elements, around)
             channel = self._channel.values[self._bins[around]]
             fitted, doubt = elements.mean * channel, elements.variance * squared(channel)
             if is_check:
-                variance = variance * np.maximum(
-                    0.9 * local((squared(received - fitted) + doubt) / variance), 1
-                )
+                scatter = 0.9 * local((squared(received - fitted) + doubt) / variance)
+                if scatter.max() < SCATTERED:
+                    break
+                variance = variance * np.maximum(scatter, 1)
         self._updates += 1
         self._correction = grid.modulate(fitted[:, inner] - self._fitted[:, columns])
 
@@ -305,8 +323,20 @@ class OfdmInterferer(Interferer):
         soi, own = noise.at(times, frequencies), ratio * assumed
         floor, bursts = unexplained(residual + echo, soi + own)
         floor = np.maximum(floor, np.float32(self._floor[columns].min()))
+        self.floor = float(floor[[0, 1, 2, 3, -3, -2, -1]].mean())
         mean = self._first_estimate + self._lattice.give(self._correction - echo)
         return Belief(mean, Spectrogram.of_frames(own + floor + bursts, self._lattice))
 
-    def estimate(self, hard: bool = False) -> Samples:
+    def estimate(self) -> Samples:
         return np.asarray(self._first_estimate + self._lattice.give(self._correction))
+
+
+def _timing_errors(
+    received: Samples, fitted: Samples, weights: Array, grid: SymbolGrid
+) -> tuple[Array, Array]:
+    """Each symbol's further delay and gain, by least squares with a weak pull towards none."""
+    slopes = (2 * np.pi / grid.size * np.array(grid.carriers)).astype(np.float32)
+    from_middle, weighted = slopes - slopes.mean(), fitted.conj() * weights
+    slip, energy = (received - fitted) * weighted, (fitted * weighted).real
+    delay = -(slip @ from_middle).imag / (energy @ from_middle**2 + 10)
+    return delay, (1 + slip.sum(1) / (energy.sum(1) + 1)) * np.exp(1j * slopes.mean() * delay)

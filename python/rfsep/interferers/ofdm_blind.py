@@ -4,19 +4,24 @@ The fourth power of QAM has a fixed mean phase, whatever its data. So the elemen
 show four times the phase of the channel, and of each symbol's own turn and slope.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import fft
 
 from rfsep.arrays import Array, Samples, squared
 from rfsep.dsp.filters import moving_average
+from rfsep.dsp.tones import phasor, tone
 from rfsep.interferers.harmonics import QAM64, ring_weights, unit_power
 from rfsep.interferers.ofdm_modem import ramps
-from rfsep.waveforms.constellation import QAM16, QPSK
+from rfsep.waveforms.constellation import QAM16, QPSK, Constellation
 
 ELEMENTS_TO_A_LEVEL = 100  # that each subcarrier's magnitude is averaged over
 LONGEST_LAG = 0.19  # of the FFT; pilots on every third subcarrier put an image at a third
+STRETCH = 96  # subcarriers over which the phase is trusted not to slip
+MOST_STRETCHES = 48
+QUARTER_TURNS = np.array([1, 1j, -1, -1j], np.complex64)
+STRONG_PATHS = (0.13, 0.08, 0.05)  # in amplitude, of the strongest
 WANTED_SNR = 40.0  # of a symbol's timing peak; neighbours are pooled until it is reached
 
 
@@ -41,9 +46,9 @@ def estimate_blindly(
     # The symbol most like itself from one subcarrier to the next starts the reference.
     first = abs(np.einsum("ij,ij->i", fourth[:, 1:], fourth[:, :-1].conj())).argmax()
     reference = _denoised(fourth[first])
-    for _ in range(3):
-        delays, turns = _aligned(fourth, reference, carriers, size, runs, reach)
-        total = np.einsum("ij,ij->j", fourth, ramps(4 * delays, carriers, size, turns.conj()))
+    for _ in range(2):
+        delays, turns, aligned = _aligned(fourth, reference, carriers, size, runs, reach)
+        total = turns.conj().astype(np.complex64) @ aligned
         reference = _denoised(total)
 
     width = max(ELEMENTS_TO_A_LEVEL // len(received), 5) | 1
@@ -77,17 +82,21 @@ def _fourth_powers(received: Samples, magnitude: Array, noise: Array) -> tuple[A
     # The ratio of these moments is that of the elements which are on, however few those are.
     ratio = np.maximum((fourth - 4 * noise * second - 2 * noise**2) / second, second)
     unit = unit_power(received, abs(received), 4)
-    neighbours = unit[:, 1:] * unit[:, :-1].conj()
-    best = -1.0
-    for constellation in (QPSK, QAM16, QAM64):
+
+    def weighted(constellation: Constellation, rows: slice) -> tuple[Array, Array]:
         level = np.sqrt(ratio / np.mean(abs(constellation.values) ** 4)).astype(np.float32)
-        weights = ring_weights(constellation, magnitude * (1 / level))
-        weights *= np.exp(-np.minimum(4 * noise / level**2, 20)).astype(np.float32)
+        clarity = np.exp(-np.minimum(4 * noise / level**2, 20)).astype(np.float32)
+        return level, ring_weights(constellation, magnitude[rows] * (1 / level)) * clarity
+
+    def coherence(constellation: Constellation) -> float:
+        weights = weighted(constellation, rows)[1]
         pairs = weights[:, 1:] * weights[:, :-1]
-        coherence = abs(np.sum(neighbours * pairs)) / (np.linalg.norm(pairs) + 1e-20)
-        if coherence > best:
-            best, chosen = coherence, (level, weights)
-    return chosen[0], unit * chosen[1]
+        return float(abs(np.sum(neighbours * pairs)) / (np.linalg.norm(pairs) + 1e-20))
+
+    rows = slice(None, None, received.size // 9000 + 1)
+    neighbours = unit[rows, 1:] * unit[rows, :-1].conj()
+    level, weights = weighted(max((QPSK, QAM16, QAM64), key=coherence), slice(None))
+    return level, unit * weights
 
 
 def _denoised(response: Array) -> Array:
@@ -101,9 +110,9 @@ def _denoised(response: Array) -> Array:
 
 def _aligned(
     fourth: Samples, reference: Array, carriers: range, size: int, runs: Array, reach: float
-) -> tuple[Array, Array]:
-    """Each symbol's delay against the reference, and the unit phasor of its fourth powers."""
-    products, bins = fourth * reference.conj(), fft.next_fast_len(3 * len(carriers))
+) -> tuple[Array, Array, Samples]:
+    """Each symbol's delay against the reference, its phasor, and its row with that delay undone."""
+    products, bins = fourth * reference.conj(), fft.next_fast_len(2 * len(carriers))
     most = min(int(4 * reach * bins / size) + 1, bins // 2 - 1)
     surface = squared(fft.ifft(products, bins, norm="forward")[:, np.arange(-most, most + 1)])
     noise = squared(products).sum(1) + 1e-30
@@ -118,32 +127,64 @@ def _aligned(
     below, at, above = np.sqrt(abs(np.take_along_axis(surface, peak[:, None] + [-1, 0, 1], 1))).T
     offset = np.clip((above - below) / (2 * (2 * at - above - below) + 1e-30), -1, 1)
     delays = (peak - most + offset) * size / (4 * bins)
-    sums = np.einsum("ij,ij->i", products, ramps(4 * delays, carriers, size))
-    return delays, np.exp(1j * np.angle(sums))
+    aligned = fourth * ramps(4 * delays, carriers, size)
+    return delays, np.exp(1j * np.angle(aligned @ reference.conj())), aligned
 
 
 def _unwrapped(level: Array, reference: Array, clear: Array) -> tuple[Array, Array]:
     """The fourth root of the reference, and where it is to be trusted.
 
-    Across a fade or the SOI, the root may be a quarter turn out. Each stretch between those is
-    given the turn that makes the impulse response sparsest.
+    Across a fade or the SOI, the root may slip by 90 degrees. Of two ways to choose it, the one
+    with the sparser impulse response is taken.
     """
     strength = abs(reference)
     trusted = clear & (strength > 0.5 * moving_average(strength, 15))
-    channel = level * np.exp(0.25j * np.unwrap(np.angle(reference))) * trusted
-    edges = np.flatnonzero(np.diff(trusted, prepend=False, append=False)).reshape(-1, 2)
-    if len(edges) < 2:
-        return channel, trusted
-    index = np.arange(len(channel))
-    inside = (index >= edges[:, :1]) & (index < edges[:, 1:])
-    taps = fft.ifft((channel * inside).astype(np.complex64), fft.next_fast_len(2 * len(channel)))
-    power = moving_average(squared(taps).sum(0), 3, mode="wrap")
-    taps = taps[:, np.argsort(power)[-256:]]
-    quarter_turns = np.array([1, 1j, -1, -1j], np.complex64)
-    turns = np.zeros(len(edges), np.complex64)
-    order = np.argsort(edges[:, 0] - edges[:, 1])  # the longest first
-    for one in (*order, *order):
+    continuous = (level * trusted * phasor(np.unwrap(np.angle(reference)) / (8 * np.pi))).astype(
+        "F"
+    )
+    if not trusted.any():
+        return continuous, trusted
+    bins = fft.next_fast_len(3 * len(level) // 2)
+    trials = []
+    for guess in (continuous, _by_stretches(continuous, reference, trusted, bins)):
+        # The strong paths alone say which way each subcarrier should point, and fill the gaps.
+        for threshold in STRONG_PATHS:
+            taps = fft.ifft(guess, bins)
+            smooth = fft.fft(taps * (abs(taps) > threshold * abs(taps).max()))[: len(level)]
+            nearest = continuous * _quarter_turn(smooth * continuous.conj())
+            guess = np.where(trusted, nearest, smooth)
+        taps = fft.ifft(guess * np.hanning(len(guess)) ** 0.5, bins)
+        trials.append((_spread(taps, 1e-5 * squared(taps).sum()), nearest))
+    return min(trials, key=lambda trial: trial[0])[1], trusted
+
+
+def _quarter_turn(towards: Array) -> Array:
+    return np.asarray(QUARTER_TURNS[np.rint(np.angle(towards) * (2 / np.pi)).astype(int)])
+
+
+def _spread(taps: Array, noise: float) -> Any:
+    """Less for a sparser impulse response. A slip gives it tails at every delay."""
+    return np.log(squared(taps) + noise).sum(-1)
+
+
+def _by_stretches(channel: Array, reference: Array, trusted: Array, bins: int) -> Array:
+    """With each stretch of trusted subcarriers turned to suit the others."""
+    first = trusted & (np.diff(trusted, prepend=False) | (np.arange(len(channel)) % STRETCH == 0))
+    stretch = np.cumsum(first) * trusted
+    longest = np.argsort(-np.bincount(stretch)[1:])[:MOST_STRETCHES]
+    stretches = channel * (stretch == longest[:, None] + 1)
+
+    # To start with, all agree on the strongest path, which the fourth power shows without doubt.
+    fourth = fft.ifft(reference * trusted, 4 * bins)
+    lag = (abs(fourth).argmax() + 2 * bins) % (4 * bins) - 2 * bins
+    path = tone(-lag / (16 * bins), len(channel), np.angle(fourth[lag]) / (8 * np.pi))
+    turns = _quarter_turn(stretches.conj() @ path)
+    taps = fft.ifft(stretches, bins)
+    taps = taps[:, np.argsort(squared(taps).sum(0))[-256:]]
+    noise = 1e-3 * squared(turns @ taps).max()
+    for one in reversed(range(len(longest))):
         turns[one] = 0
-        trials = squared(turns @ taps + quarter_turns[:, None] * taps[one]).astype(float)
-        turns[one] = quarter_turns[np.einsum("ij,ij->i", trials, trials).argmax()]
-    return channel * (turns @ inside), trusted
+        turns[one] = QUARTER_TURNS[
+            _spread(turns @ taps + QUARTER_TURNS[:, None] * taps[one], noise).argmin()
+        ]
+    return np.asarray(turns @ stretches)

@@ -59,7 +59,10 @@ def find_symbols(samples: Samples, useful: float, prefix: float, bandwidth: floa
     turn = np.sum((real[found] + 1j * imag[found]) / (level[found] + 1e-20) * score[found].clip(0))
     runs = np.cumsum(abs(np.diff(found, prepend=found[:1] - period) - period) > 2)
     return Timing(
-        _evened(found + length, runs, period), found + length, runs, float(np.angle(turn)) / (2 * np.pi * useful)
+        _evened(found + length, runs, period),
+        found + length,
+        runs,
+        float(np.angle(turn)) / (2 * np.pi * useful),
     )
 
 

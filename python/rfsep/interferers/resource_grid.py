@@ -31,7 +31,7 @@ _KINDS = [  # the share of each alphabet, in that order
     (0.005, 0, 0, 1, 0, 0.02, 0.03, 0),
     (0, 0.05, 0, 0, 1, 0, 0, 0),  # a comb of reference symbols, on even subcarriers
     (1, 0, 0, 0, 0, 0, 0, 0),  # and on odd ones: these two change places there
-    (3, 1, 0, 0, 0.1, 0, 0, 0),  # sparse ones
+    (4, 1, 0, 0, 0.1, 0, 0, 0.5),  # sparse ones
     (0, 0, 0, 0, 0, 0, 0, 1),
 ]
 PRIOR_SHARES = (np.array(_KINDS) / np.sum(_KINDS, 1, keepdims=True)).T
@@ -75,12 +75,13 @@ class ResourceGrid:
         self._latest = counts
         return Elements(mean, variance, np.log(scale) - miss)
 
-    def learn(self, prune: bool) -> None:
-        """Take the mixtures from the latest decisions."""
+    def learn(self, prune: bool, sample: bool = False) -> None:
+        """Take the mixtures from the latest decisions, which may be of a rough `sample`."""
         self._counts = self._latest * (PRIOR_SHARES > 0)
         if prune:
             rare = self._latest.sum(1) < RARE * self._latest.sum()
-            self._alphabets[1:, 0][rare[1:]] = -1
+            rare[: 2 if sample else 1] = False
+            self._alphabets[rare, 0] = -1
 
     @property
     def constellations(self) -> str:

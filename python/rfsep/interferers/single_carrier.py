@@ -6,7 +6,6 @@ turns an eighth. A steady turn is a carrier offset, so neither needs a model of 
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import fft
@@ -14,7 +13,7 @@ from scipy import fft
 from rfsep.arrays import NUMPY, Array, Samples, decibels, squared
 from rfsep.detection.belief import Belief, Spectrogram, frame_axes
 from rfsep.detection.decisions import soft_decisions
-from rfsep.detection.sequence import PulseTrain
+from rfsep.detection.sequence import PulseTrain, PulseTrainModel
 from rfsep.detection.turbo import TurboEqualiser
 from rfsep.dsp.estimation import Response, between_blocks, block_sums, slow_ratio
 from rfsep.dsp.filters import moving_average
@@ -32,7 +31,6 @@ from rfsep.interferers.carrier_blind import (
 from rfsep.interferers.harmonics import QAM64
 from rfsep.waveforms.constellation import BPSK, PSK8, QAM16, QPSK, Constellation
 
-BOOST=3
 HOP = 16  # symbols, of the STFT
 PULSE_REACH = 24  # symbols to each side, echoes included
 MODEL_ERROR = 3e-4  # of the peak density: no frequency is trusted to be cleaner than this
@@ -112,7 +110,7 @@ def advantage(
     return float(fit), noise
 
 
-class CarrierInterferer(Interferer):
+class CarrierInterferer(Interferer, PulseTrainModel):
     """lattice[m] = gain[m] * sum over k of level[k] x[k] pulse[m - k * aliases] + noise."""
 
     def __init__(self, structure: CarrierStructure, observed: Samples, noise: Spectrogram) -> None:
@@ -129,8 +127,6 @@ class CarrierInterferer(Interferer):
         self._axes = frame_axes(self._lattice, aliases * HOP)
         self._turbo = turbo = TurboEqualiser(self._points, self._count, aliases, HOP)
 
-        turbo.boost=BOOST
-        self.is_pulse_train = self._points is not BPSK
         equalised, cycles = (self._acquire_real if self._points is BPSK else self._acquire)(samples)
         self.drift = float(cycles[-1] - cycles[0]) / len(observed)
         """Of the carrier from the structure's, in cycles a sample."""
@@ -239,17 +235,28 @@ class CarrierInterferer(Interferer):
         ]
         density = frame_means(self._level**2, HOP)[:, None] * (abs(shape) / aliases)
         others = soi + self._floor + MODEL_ERROR * density.max(1, keepdims=True)
-        others[[0, 1, -2, -1]] += density[[0, 1, -2, -1]].max(1, keepdims=True)  # pulses are cut there
+        others[[0, 1, -2, -1]] += density[[0, 1, -2, -1]].max(
+            1, keepdims=True
+        )  # pulses are cut there
         rest, variance = turbo.update(matched_error, density, others)
         wave = self._shaped(self._sent + fft.fft(rest * self._level.repeat(aliases), self._bins))
         self._floor, bursts = unexplained(still - wave, soi + variance)
+        self.floor = float(np.average(self._floor, weights=abs(shape) + 1e-20))
         spread = Spectrogram.of_frames(variance + self._floor + bursts, lattice)
         return Belief(lattice.give(wave * self._rotation), spread)
 
-    def estimate(self, hard: bool = False) -> Samples:
-        turbo = self._turbo
-        symbols = self._points.values[turbo.probabilities.argmax(0)] if hard else turbo.posterior_mean
+    def _waveform(self, symbols: Array) -> Samples:
         return self._lattice.give(self._shaped(self._spectrum(symbols)) * self._rotation)
+
+    def estimate(self) -> Samples:
+        return self._waveform(self._turbo.posterior_mean)
+
+    @property
+    def labels(self) -> Array:
+        return np.asarray(self._turbo.probabilities.argmax(0))
+
+    def waveform_of(self, labels: Array) -> Samples:
+        return self._waveform(self._points.values[labels])
 
     def pulse_train(self, residual: Samples) -> PulseTrain:
         lattice, aliases = self._lattice, self._aliases
@@ -257,11 +264,13 @@ class CarrierInterferer(Interferer):
         matched = fft.ifft(spectrum * self._pulse.values.conj())[: aliases * self._count : aliases]
         times = lattice.time(aliases * np.arange(self._count))
         reach = math.ceil(lattice.step * len(self._pulse.taps) / 2)
-        own = Lattice(2 * reach + 1, lattice.step, 0, reach + lattice.step * self._pulse.delays[0], SHARP)
+        own = Lattice(
+            2 * reach + 1, lattice.step, 0, reach + lattice.step * self._pulse.delays[0], SHARP
+        )
         pulse = own.give(np.pad(self._pulse.taps, (0, aliases))[: own.size])
         return PulseTrain(
             self._points,
-            self._turbo.probabilities.argmax(0),
+            self.labels,
             times,
             self._level * self._rotation[::aliases] * phasor(lattice.centre * times),
             pulse * tone(lattice.centre, len(pulse), -lattice.centre * reach),

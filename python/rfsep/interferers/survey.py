@@ -22,16 +22,19 @@ from rfsep.dsp.filters import moving_average, spectral_density
 from rfsep.dsp.polyphase import low_pass
 from rfsep.dsp.tones import phasor, tone
 from rfsep.interferers.base import Interferer, Structure
-from rfsep.interferers.carrier_blind import BlindEqualiser, phase_of
+from rfsep.interferers.carrier_blind import BlindEqualiser, Equalised, phase_of
+from rfsep.interferers.harmonics import ring_weights, unit_power
 from rfsep.interferers.ofdm import OfdmStructure
 from rfsep.interferers.ofdm_timing import find_symbols, lag_products
 from rfsep.interferers.single_carrier import COMPLEX, CarrierInterferer, CarrierStructure, advantage
+from rfsep.waveforms.constellation import Constellation
 
 SHORTEST = 4096  # samples
 FFT_SIZES = 24, 14_000  # samples: 32 to 8,192, from a radio at 0.75 to 1.7 times their rate
 SPS = 1.9, 68
 LINE = 22.0  # a spectral line's power over its surroundings'; chance: once in 100,000 surveys
 CORRELATION = 13.0  # and a correlation's, which has to pass that test afterwards
+KEYED = 14.0  # and the carrier's line in the symbols' Mth power; chance: once in 100
 CLEAR = 0.04  # nats a symbol; a fit to noise or to FM has none
 SAME_RATE = 2e-3  # as the SOI, within which a signal may be the SOI itself
 FULL_BAND = (-0.5, 0.5)
@@ -130,7 +133,7 @@ def _ofdm_guesses(samples: Samples, band: _Band) -> Iterator[Structure]:
         correlation[max(lag - reach, 0) : lag + reach] = 0
         spectrum, contrast = _lines(lag_products(samples, lag))
         bins = np.arange(
-            math.ceil(len(spectrum) / (1.55 * lag)), int(len(spectrum) / (1.015 * lag)) + 1
+            math.ceil(len(spectrum) / (1.34 * lag)), int(len(spectrum) / (1.015 * lag)) + 1
         )
         both = squared(spectrum[bins]) + squared(spectrum[-bins])
         if not len(bins) or contrast[peak := bins[both.argmax()]] + contrast[-peak] < LINE:
@@ -165,7 +168,8 @@ def _measured(samples: Samples, lag: int, prefix: float, band: _Band) -> OfdmStr
         useful += step * float(
             np.clip((above - below) / (2 * (2 * at - above - below) + 1e-30), -1, 1)
         )
-    return OfdmStructure(useful, prefix + lag - useful, band.share)
+    prefix += lag - useful
+    return OfdmStructure(useful, prefix, band.share) if 1 <= prefix < 0.35 * useful else None
 
 
 def _aliases(sps: float, carrier: float, band: _Band) -> int:
@@ -189,11 +193,22 @@ def _carrier_guesses(samples: Samples, band: _Band) -> Iterator[Structure]:
     trials = []
     for name, points in COMPLEX.items():
         cycles = phase_of(equalised, points)
-        fit = advantage(equalised.symbols * phasor(-cycles), points, equalised.level**2)[0]
+        turned = equalised.symbols * phasor(-cycles)
+        fit = advantage(turned, points, equalised.level**2)[0] * _is_keyed(equalised, points)
         trials.append((fit, name, band.centre + (cycles[-1] - cycles[0]) / len(samples)))
     fit, name, carrier = max(trials)
     if fit > CLEAR / 4:
         yield CarrierStructure(sps, carrier, name, _aliases(sps, carrier, band))
+
+
+def _is_keyed(equalised: Equalised, points: Constellation) -> bool:
+    """FM too fits a ring of points. But its phase favours none of them, and moves smoothly."""
+    symbols, radius = equalised.symbols, abs(equalised.symbols)
+    lines = squared(
+        fft.fft(unit_power(symbols, radius, points.symmetry) * ring_weights(points, radius))
+    )
+    smoothness = abs(np.vdot(symbols[:-1], symbols[1:])) / np.vdot(symbols, symbols).real
+    return bool(lines.max() > KEYED * lines.mean() and smoothness < 0.25)
 
 
 def _real_guess(samples: Samples, band: _Band) -> Iterator[Structure]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rfsep.arrays import Array, Samples
+from rfsep.arrays import Array, Samples, power
 from rfsep.detection.belief import Spectrogram
 from rfsep.detection.pairing import first_belief
 from rfsep.detection.soi_models import soi_model
@@ -13,6 +13,7 @@ from rfsep.interferers.survey import SHORTEST, Finding, survey
 from rfsep.waveforms import Waveform
 
 NOVEL_DB = 4.0  # in any eighth of the band; 10 deviations of the estimate
+ALONE = 2.5  # times the SOI's power, below which a signal at its rate is taken to be the SOI
 REMEMBERED = 8  # spectra that have been surveyed
 LONGEST_PAUSE = 128  # windows between surveys, however often the spectrum changes
 STALE = 8  # pauses, after which a survey is repeated though nothing seems new
@@ -22,6 +23,8 @@ class Watch(NamedTuple):
     finding: Finding | None = None
     """The latest. It is kept while its signal is off."""
     present: bool = False
+    helps: bool = True
+    """Whether modelling it did any good when it was found."""
     spectra: tuple[Array, ...] = ()
     age: int = 0
     """Windows since the last survey."""
@@ -47,8 +50,11 @@ def watched(watch: Watch, window: Samples, start: int, waveform: Waveform | None
     if waveform:
         belief = first_belief(window, soi_model(waveform, start, len(window)))
         observed, noise = window - belief.mean, belief.variance
-    found = survey(observed, noise, waveform and waveform.duration)
+    may_be_alone = waveform is not None and power(window) < ALONE * waveform.power
+    found = survey(observed, noise, waveform.duration if waveform and may_be_alone else None)
     calm = age > 2 * watch.pause and (novel or lost)
     pause = max(watch.pause // 4, 1) if calm else min(max(4 * watch.pause, 1), LONGEST_PAUSE)
     spectra = (*watch.spectra[1 - REMEMBERED :], spectrum)
-    return Watch(found or watch.finding, present or found is not None, spectra, 0, pause)
+    return Watch(
+        found or watch.finding, present or found is not None, watch.helps, spectra, 0, pause
+    )

@@ -15,7 +15,7 @@ from rfsep.networks.layers import Gated, Summary
 from rfsep.networks.passes import MulticarrierPass, SingleCarrierPass
 from rfsep.networks.residual import Residual
 from rfsep.separators.equaliser import SEGMENT
-from rfsep.separators.linear import LinearStage
+from rfsep.separators.linear import LinearStage, has_linear_stage
 from rfsep.waveforms import Waveform
 from rfsep.waveforms.constellation import MAX_LLR
 
@@ -54,6 +54,8 @@ class FoldedNetwork(nn.Module):
         check_range("passes", passes, 1, 16)
         check_range("layers", layers, passes, 6 * passes)
         check_range("segments", segments, 1, 2)
+        if not has_linear_stage(waveform):
+            raise RfsepError(f"the folded network cannot hold {waveform}; use --arch unrolled")
         single = waveform.carriers == 1
         if SUMMARY_SPAN % fold or (fold % waveform.period if single else waveform.period % fold):
             raise RfsepError(

@@ -1,10 +1,12 @@
 """Guesses at the SOI's timing, frequency, phase and gain, for a separator to confirm.
 
-The fourth power of a QPSK symbol is -1 whatever its bits, so the fourth powers of the received
-symbols hold a spectral line at four times the carrier offset, strongest at the right timing.
+The fourth power of a QPSK symbol is -1 whatever its bits. So, for a constellation with a symmetry
+of order M, the Mth powers of the received symbols hold a spectral line at M times the carrier
+offset, strongest at the right timing.
 """
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +17,8 @@ from rfsep.dsp.filters import moving_average
 from rfsep.dsp.tones import tone
 from rfsep.receiver.exposure import exposures
 from rfsep.waveforms import Waveform
-from rfsep.waveforms.matrices import Pulses
+from rfsep.waveforms.ofdm import Ofdm
+from rfsep.waveforms.single_carrier import SingleCarrier
 
 SPAN = 40_960
 MAX_CFO = 0.006  # cycles a sample
@@ -42,7 +45,7 @@ class Guess(NamedTuple):
 def acquire(samples: Samples, waveform: Waveform) -> list[Guess]:
     """The best guesses, strongest first, from samples of any scale."""
     scale = power(samples.astype(np.complex128)) ** 0.5
-    if not scale:
+    if not scale or waveform.constellation.symmetry % 2:
         return []
     search = _single_carrier if waveform.carriers == 1 else _multicarrier
     guesses = [
@@ -53,16 +56,26 @@ def acquire(samples: Samples, waveform: Waveform) -> list[Guess]:
     return sorted((g for g in guesses if g.strength > THRESHOLD and g.gain > 0), reverse=True)
 
 
-def _fourth_power(symbols: Array, local_power: Array) -> tuple[Array, Array]:
-    """-z^4 with a bounded magnitude, and each symbol's weight. Loud stretches are interference."""
+def _harmonic(symbols: Array, local_power: Array, waveform: Waveform) -> tuple[Array, Array]:
+    """z^M with a bounded magnitude, turned to a positive mean; and each symbol's weight.
+
+    Loud stretches are interference.
+    """
     weight = 1 / np.maximum(local_power / (np.percentile(local_power, 25) + 1e-30), 1) ** 2
-    squared = symbols * symbols / (abs(symbols) ** 2 + 0.5 * local_power + 1e-30)
-    return -squared * squared * weight, weight
+    squares = symbols * symbols / (abs(symbols) ** 2 + 0.5 * local_power + 1e-30)
+    terms = reduce(np.multiply, [squares] * (waveform.constellation.symmetry // 2))
+    return terms * np.complex64(np.exp(-1j * np.angle(_moment(waveform)))) * weight, weight
 
 
-def _level(symbols: Array, weight: Array, turn: Array) -> float:
-    """The SOI's amplitude: noise adds nothing to the mean of z^4."""
-    return float(abs(np.sum(weight * symbols**4 * turn.conj()) / weight.sum()) ** 0.25)
+def _moment(waveform: Waveform) -> complex:
+    return complex(np.mean(waveform.constellation.values**waveform.constellation.symmetry))
+
+
+def _level(symbols: Array, weight: Array, turn: Array, waveform: Waveform) -> float:
+    """The SOI's amplitude: noise adds nothing to the mean of z^M."""
+    order = waveform.constellation.symmetry
+    mean = np.sum(weight * symbols.astype(complex) ** order * turn.conj()) / weight.sum()
+    return float(abs(mean / _moment(waveform)) ** (1 / order))
 
 
 def _is_steady(terms: Array) -> bool:
@@ -72,20 +85,23 @@ def _is_steady(terms: Array) -> bool:
 
 
 def _single_carrier(exposed: Samples, waveform: Waveform) -> Iterator[Guess]:
-    sps, count = waveform.period, len(exposed) // waveform.period
-    taps = np.roll(
-        np.pad(Pulses(waveform).filters[0], (0, len(exposed) - Pulses(waveform).filters.shape[1])),
-        -Pulses(waveform).lead,
+    assert isinstance(waveform, SingleCarrier)
+    sps, count, order = (
+        waveform.sps,
+        waveform.periods(len(exposed)),
+        waveform.constellation.symmetry,
     )
-    filtered = fft.ifft(fft.fft(exposed) * fft.fft(taps.astype(np.complex64)).conj())
-    spacing = max(sps // 8, 1)
-    symbols = filtered[: count * sps].reshape(count, sps)[:, ::spacing].T
-    terms, weight = _fourth_power(symbols, moving_average(np.mean(abs(symbols) ** 2, 0), 9))
+    spacing = sps / 8
+    times = sps // 2 + spacing * np.arange(8)[:, None] + sps * np.arange(count)
+    symbols = waveform.pulse.correlate(exposed, times.ravel()).reshape(times.shape) / np.float32(
+        sps
+    )
+    terms, weight = _harmonic(symbols, moving_average(np.mean(abs(symbols) ** 2, 0), 9), waveform)
     lines = fft.fft(terms, 4 * count) / (np.linalg.norm(terms, axis=1)[:, None] + 1e-30)
     frequencies = fft.fftfreq(4 * count)
     # Its dependence on timing is what tells the SOI's line from a carrier's.
     ripple = np.exp(2j * np.pi * np.arange(len(lines)) / len(lines))
-    strengths = abs(lines) ** 2 * (abs(frequencies) < 4 * MAX_CFO * sps)
+    strengths = abs(lines) ** 2 * (abs(frequencies) < order * MAX_CFO * sps)
     strongest = strengths.max(0)
     is_peak = strongest >= ndimage.maximum_filter1d(strongest, 65, mode="wrap")
     strongest *= is_peak & (strengths.min(0) < 0.5 * strongest)
@@ -98,8 +114,10 @@ def _single_carrier(exposed: Samples, waveform: Waveform) -> Iterator[Guess]:
         turn = np.exp(2j * np.pi * frequencies[peak] * time)
         angle = np.angle(np.vdot(turn, terms[row]))
         steady = _is_steady(terms[row] * turn.conj() * np.exp(-1j * angle))
-        gain = _level(symbols[row], weight, turn)
-        yield Guess(strength, delay, 0, angle / 4, frequencies[peak] / 4 / sps, gain, steady)
+        gain = _level(symbols[row], weight, turn, waveform)
+        yield Guess(
+            strength, delay, 0, angle / order, frequencies[peak] / order / sps, gain, steady
+        )
 
 
 def _multicarrier(exposed: Samples, waveform: Waveform) -> Iterator[Guess]:
@@ -107,7 +125,10 @@ def _multicarrier(exposed: Samples, waveform: Waveform) -> Iterator[Guess]:
 
     The fourth powers alone would not do: they repeat every quarter of the FFT's length.
     """
-    period, size = waveform.period, Pulses(waveform).fft_size
+    assert isinstance(waveform, Ofdm)
+    period, size = waveform.period, waveform.fft_size
+    if not waveform.prefix or waveform.constellation.symmetry != 4 or len(exposed) < 8 * period:
+        return
     products = exposed[size:] * exposed[:-size].conj()
     products = products / (moving_average(abs(exposed) ** 2, period)[size:] + 1e-30)
     folded = products[: len(products) // period * period].reshape(-1, period).sum(0)
@@ -137,24 +158,23 @@ def _direct_path(turned: Array) -> int:
     return int(np.where(peaks, fit, -np.inf).argmax())
 
 
-def _refine(exposed: Samples, waveform: Waveform, start: int, cfo: float) -> Guess:
+def _refine(exposed: Samples, waveform: Ofdm, start: int, cfo: float) -> Guess:
     period, middle = waveform.period, len(exposed) / 2
-    size = Pulses(waveform).fft_size
+    size = waveform.fft_size
     corrected = exposed * tone(-cfo, len(exposed), cfo * middle)
     count = len(exposed) // period - 1
-    rows = corrected[start : start + count * period].reshape(count, period)
-    symbols = rows @ Pulses(waveform).tapered_filters.conj().T.astype(np.complex64)
-    terms, weight = _fourth_power(
-        symbols, moving_average(moving_average(abs(symbols) ** 2, 9, 1), 3, 0)
-    )
+    modem = waveform.modem(0, count * period, tapered=True)
+    symbols = modem.demodulate(corrected[start:][: modem.count]).reshape(count, -1)
+    local_power = moving_average(moving_average(abs(symbols) ** 2, 9, 1), 3, 0)
+    terms, weight = _harmonic(symbols, local_power, waveform)
     time = start + period * (np.arange(count) + 0.5) - middle
-    carriers = Pulses(waveform).carrier_frequencies
+    carriers = np.array(waveform.subcarriers) / size
 
     # A delay turns each carrier in proportion to its frequency, and a clock error is a delay
     # that grows. Frequency is searched first, so that only the few likely bins go further.
     offsets = fft.fftfreq(4 * count, period) / 4
     likely = abs(offsets) < 6e-4
-    delays = np.arange(-size / 8, size / 8, 1 / 16)
+    delays = np.arange(-min(size / 8, 16), min(size / 8, 16), 1 / 16)
     by_delay = np.exp(8j * np.pi * np.outer(carriers, delays)).astype(np.complex64)
     peak = -1.0
     for trial in CLOCK_ERRORS:
@@ -177,6 +197,6 @@ def _refine(exposed: Samples, waveform: Waveform, start: int, cfo: float) -> Gue
         clock_error,
         angle / 4,
         cfo + offset,
-        _level(symbols, weight, turn),
+        _level(symbols, weight, turn, waveform),
         _is_steady(terms * turn.conj() * np.exp(-1j * angle)),
     )

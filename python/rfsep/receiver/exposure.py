@@ -12,7 +12,6 @@ from scipy import fft
 from rfsep.arrays import Array, Samples
 from rfsep.dsp.filters import moving_average
 from rfsep.waveforms import Waveform
-from rfsep.waveforms.matrices import Pulses
 
 ENVELOPE_SPAN = 320  # samples over which a constant-envelope interferer's level is measured
 
@@ -32,7 +31,7 @@ def off_envelope(samples: Samples) -> Samples:
 @cache
 def spectrum_shape(waveform: Waveform, bins: int) -> Array:
     """The SOI's spectrum, at most 1."""
-    shape = np.sum(abs(fft.fft(Pulses(waveform).pulses, bins)) ** 2, 0)
+    shape = waveform.spectrum(fft.fftfreq(bins))
     return np.asarray(shape / shape.max(), np.float32)
 
 

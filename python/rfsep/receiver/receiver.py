@@ -14,15 +14,21 @@ from rfsep.receiver.buffer import SampleBuffer
 from rfsep.receiver.reception import Reception
 from rfsep.receiver.synchroniser import Synchroniser
 from rfsep.separators.base import Separator
+from rfsep.separators.linear import has_linear_stage
 from rfsep.separators.pipeline import Pipeline
 from rfsep.separators.stream import MAX_WINDOW
 from rfsep.threads import Workers
-from rfsep.waveforms import FRAME
+from rfsep.waveforms import FRAME, Waveform
 from rfsep.waveforms.constellation import QPSK
 from rfsep.waveforms.packets import Depacketiser
 
 LIVE_BACKLOG = 6 * SPAN  # samples; enough to ride out an acquisition at a few MS/s
 STEPS, LIVE_STEPS = 6, 2  # of the synchroniser, at most, before its results are handed over
+
+
+def can_receive(waveform: Waveform) -> bool:
+    is_known = has_linear_stage(waveform) if waveform.carriers == 1 else waveform.duration == 80
+    return is_known and waveform.constellation == QPSK and not waveform.differential
 
 
 class Receiver(Pipeline[Reception]):
@@ -47,9 +53,10 @@ class Receiver(Pipeline[Reception]):
         check_range("window", window, 1, MAX_WINDOW)
         check_range("threads", threads, 0, 256)
         waveform = separator.waveform
-        if not waveform or waveform.constellation != QPSK:
+        if not (waveform and can_receive(waveform)):
             raise RfsepError(
-                "the receiver needs a known waveform with QPSK symbols: qpsk, qpsk2 or ofdm"
+                "the receiver needs QPSK symbols with no differential code: ofdm, or one carrier "
+                "at 2, 4, 8, 16, 32 or 64 samples a symbol"
             )
         self.waveform, self._live, self._threads = waveform, live, threads
         self._buffer = SampleBuffer(rate_ratio)

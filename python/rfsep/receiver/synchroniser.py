@@ -177,9 +177,10 @@ class Synchroniser:
 
     def _stop_for(self, start: int, delay: float) -> int:
         """Where the trusted part of a window ends."""
-        end = round(self._buffer.end - delay)
-        if self.ended and start + self.window >= end - end % self._waveform.period:
-            return end - end % self._waveform.period
+        period = self._waveform.period
+        end = round(self._buffer.end - delay) + period // 16  # a symbol does without that much
+        if self.ended and start + self.window >= end - end % period:
+            return end - end % period
         return start + self.window - self._context
 
     def _try_gain_step(self, lock: Lock, attempt: Attempt) -> tuple[Lock, Attempt]:

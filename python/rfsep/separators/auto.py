@@ -1,25 +1,34 @@
 """The default method: joint detection under a digital interferer, and a network otherwise."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rfsep.arrays import NUMPY, Array, Floats, Samples, as_complex
+from rfsep.arrays import NUMPY, Floats, Samples, as_complex, padded, power
 from rfsep.detection.pairing import SETTLED, detect, first_belief
 from rfsep.detection.soi_models import soi_model
-from rfsep.dsp.filters import moving_average
 from rfsep.interferers.base import Structure
+from rfsep.interferers.ofdm import OfdmStructure
 from rfsep.interferers.survey import CLEAR
 from rfsep.interferers.watch import Watch, watched
 from rfsep.separators.base import Place, Separation, Separator
-from rfsep.separators.checked import separate_frames, separate_rows
+from rfsep.separators.checked import separate_frames
+from rfsep.separators.choice import HANDICAP, best_of, error_probability
 from rfsep.waveforms import Waveform
 
-NEIGHBOURS = 192  # bits over which the candidates' expected errors are compared
-# Joint detection must promise this many times fewer errors than the network, since it is the
-# likelier of the two to promise too few.
-HANDICAP = 1.3
+# Where a linear receiver leaves this much doubt, the network is no rival to a joint detection
+# that expects a BER under the second figure. Under the third, it has nothing to add either.
+BURIED, FAR_AHEAD, GOOD_ENOUGH = 0.25, 3e-3, 3e-4
+
+
+class _Joint(NamedTuple):
+    """Joint detection's results for a window."""
+
+    llr: Floats
+    cleaned: Samples
+    unresolved: Floats
+    expected_ber: float
+    is_buried: bool
 
 
 class Auto(Separator):
@@ -34,9 +43,13 @@ class Auto(Separator):
 
     def __init__(self, network: Separator) -> None:
         super().__init__(network.waveform)
-        self.network = network
-        self.context, self.alignment, self.granule = network.context, network.alignment, network.granule
-        self.thread_safe, self.device, self.batch = network.thread_safe, network.device, network.batch
+        self.network, self.context = network, network.context
+        self.alignment, self.granule = network.alignment, network.granule
+        self.thread_safe, self.device, self.batch = (
+            network.thread_safe,
+            network.device,
+            network.batch,
+        )
         self.files, self.trained_on = network.files, network.trained_on
         self.provider = getattr(network, "provider", network.device)
 
@@ -44,23 +57,36 @@ class Auto(Separator):
         self.network.prepare(length, 1)
 
     def observe(self, window: Samples, start: int, memory: Any) -> Watch:
-        return watched(memory or Watch(), window, start, self.waveform)
+        watch = watched(memory or Watch(), window, start, self.waveform)
+        if watch.finding is None or (memory and watch.finding is memory.finding):
+            return watch
+        return watch._replace(helps=self._helps(watch.finding.structure, window, start))
+
+    def _helps(self, structure: Structure, window: Samples, start: int) -> bool:
+        """GMSK and its like pass for PSK, and there the network may be as good, and faster."""
+        if isinstance(structure, OfdmStructure) or not self.thread_safe:
+            return True
+        window = padded(window, self.granule)
+        if not (joint := self._joint(structure, window, Place(start))):
+            return False
+        plain = self._by_network(window[None], Place(start)).llr[0]
+        return bool(HANDICAP * joint.expected_ber < error_probability(plain).mean())
 
     def separate(self, windows: Samples) -> Separation:
-        rows = (self.separate_at(row[None], Place.frame(self, row)) for row in windows)
-        return Separation(*map(np.concatenate, zip(*rows, strict=True)))
+        return self.each_alone(windows)
 
     def separate_at(self, window: Samples, place: Place) -> Separation:
-        watch: Watch | None = place.memory
-        joint = self._joint(watch.finding.structure, window[0], place) if watch and watch.finding and watch.present else None
-        if joint is None:
+        watch: Watch = place.memory or Watch()
+        structure = watch.finding.structure if watch.finding and watch.present else None
+        if not (structure and watch.helps and (joint := self._joint(structure, window[0], place))):
             return self._by_network(window, place)
-        llr, cleaned = joint
-        if cleaned is not None:
+        llr = joint.llr
+        if not (joint.is_buried and joint.expected_ber < GOOD_ENOUGH):
             # The network also blanks what the model gets wrong, such as the edges of symbols.
-            plain, after = (self._by_network(one, place).llr[0] for one in (window, cleaned[None]))
-            self.debug = plain, after, llr
-            llr = self._best([plain, after, llr], [1, HANDICAP, HANDICAP])
+            after = self._by_network(joint.cleaned[None], place).llr[0]
+            is_rival = not (joint.is_buried and joint.expected_ber < FAR_AHEAD)
+            plain = self._by_network(window, place).llr[0] if is_rival else None
+            llr = best_of(llr, after, plain, joint.unresolved, self.waveform.bits_per_period)
         symbols = as_complex(self.waveform.constellation.soft_symbols(llr[None], NUMPY))
         return Separation(self.waveform.shape(symbols, place.start, window.shape[1]), llr[None])
 
@@ -71,46 +97,44 @@ class Auto(Separator):
         count = window.shape[1]
         return Separation(estimate[:, :count], llr[:, : self.waveform.bit_count(count)])
 
-    def _joint(self, structure: Structure, window: Samples, place: Place) -> tuple[Floats, Samples | None] | None:
-        """The window's LLRs and, unless those are beyond doubt, the window less the interferer."""
-        waveform, wanted = self.waveform, max(structure.margin - self.context, 0)
-        before, after = place.before[len(place.before) - min(wanted, len(place.before)) :], place.after[:wanted]
+    def _joint(self, structure: Structure, window: Samples, place: Place) -> _Joint | None:
+        """None where the interferer is not there, cannot be decoded, or is too weak to matter."""
+        waveform, wanted, count = (
+            self.waveform,
+            max(structure.margin - self.context, 0),
+            len(window),
+        )
+        before, after = place.before[max(len(place.before) - wanted, 0) :], place.after[:wanted]
         mixture, start = np.concatenate([before, window, after]), place.start - len(before)
         soi = soi_model(waveform, start, len(mixture))
 
-        def period(offset: int) -> int:
-            return waveform.periods(place.start + offset) - waveform.periods(start)
+        def periods(left_out: int, right_out: int) -> slice:
+            first, last = (
+                waveform.periods(place.start + at) for at in (left_out, count - right_out)
+            )
+            return slice(first - waveform.periods(start), last - waveform.periods(start))
 
-        # The ends of a stream or a frame are kept too, but cannot be settled.
-        edge = 0 if place.is_frame else self.context
-        kept = slice(period(edge if len(before) or place.start else 0), period(len(window) - (edge if len(place.after) else 0)))
-        inner = (max(structure.margin - len(side), edge) for side in (before, after))
-        judged = slice(period(min(next(inner), len(window) // 3)), period(len(window) - min(next(inner), len(window) // 3)))
-        if judged.start >= judged.stop:
+        # The ends of a stream or a frame are output too, though they can never be settled.
+        kept = periods(self.context * bool(place.start), self.context * bool(len(place.after)))
+        unsettled = (max(structure.margin - len(side), self.context) for side in (before, after))
+        judged = periods(*(min(samples, count // 3) for samples in unsettled))
+        if judged.start >= judged.stop or kept.start >= kept.stop:
             return None
         belief = first_belief(mixture, soi)
-        if soi.doubt[judged].mean() < SETTLED:  # the interferer is too weak to matter
+        if (first_doubt := float(soi.doubt[judged].mean())) < SETTLED:
             return None
         interferer = structure.fit(mixture - belief.mean, belief.variance, soi.band)
         if interferer is None or not interferer.clarity > CLEAR:
             return None
-        llr, interference = detect(mixture, soi, interferer, belief, judged)
-        llr = llr.reshape(-1, waveform.bits_per_period)
-        if not np.isfinite(llr).all():
+        llr, cleaned, unresolved = detect(mixture, soi, interferer, belief, judged)
+        # With less than an SOI's worth left, the model has taken the SOI for the interferer.
+        if not (np.isfinite(llr).all() and power(cleaned) > waveform.power / 2):
             return None
-        cleaned = None
-        if _error_probability(llr[kept]).mean() > SETTLED:
-            cleaned = window - interference.mean[len(before) :][: len(window)]
-        return llr[period(0) : period(len(window))].ravel(), cleaned
-
-    def _best(self, candidates: Sequence[Floats], handicaps: Sequence[float]) -> Floats:
-        """For each period, the LLRs that expect the fewest errors around it."""
-        each = self.waveform.bits_per_period
-        llrs = np.stack(candidates).reshape(len(candidates), -1, each)
-        errors = _error_probability(llrs).mean(2, dtype=float)
-        nearby = moving_average(errors, NEIGHBOURS // each | 1) * np.array(handicaps)[:, None]
-        return np.asarray(llrs[nearby.argmin(0), np.arange(llrs.shape[1])].ravel())
-
-
-def _error_probability(llr: Floats) -> Array:
-    return np.asarray(1 / (1 + np.exp(abs(llr))))
+        llr, whole = llr.reshape(-1, waveform.bits_per_period), periods(0, 0)
+        return _Joint(
+            llr[whole].ravel(),
+            cleaned[len(before) :][:count],
+            unresolved[whole],
+            float(error_probability(llr[kept]).mean()),
+            first_doubt > BURIED,
+        )

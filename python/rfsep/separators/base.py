@@ -81,6 +81,11 @@ class Separator(ABC):
         """`separate` for a batch of one, with what a stream can tell about it."""
         return self.separate(window)
 
+    def each_alone(self, windows: Samples) -> Separation:
+        """`separate`, for a separator that does its work in `separate_at` and gives LLRs."""
+        rows = (self.separate_at(row[None], Place.frame(self, row)) for row in windows)
+        return Separation(*map(np.concatenate, zip(*rows, strict=True)))
+
     def observe(self, window: Samples, start: int, memory: Any) -> Any:
         """Learn from each window in stream order, before it is separated on any thread.
 

@@ -1,7 +1,7 @@
 """LMMSE against an interferer whose spectrum is known from a recording but whose level is not."""
 
 import numpy as np
-from scipy import fft, linalg
+from scipy import fft, linalg, signal
 
 from rfsep.arrays import Array, scrubbed
 from rfsep.recordings import Recording
@@ -30,6 +30,13 @@ def autocorrelation(recording: Recording, lags: int) -> Array:
     r: Array = fft.ifft(spectrum / spectrum.mean())[:lags]
     r[0] += LOADING
     return r
+
+
+def spectrum(recording: Recording, bins: int) -> Array:
+    """What Welch's method would find, at unit power, in the FFT's order."""
+    window = signal.get_window("blackmanharris", bins)
+    r = autocorrelation(recording, bins) * np.correlate(window, window, "full")[bins - 1 :]
+    return np.asarray(2 * fft.fft(r / r[0]).real - 1).clip(1e-12)
 
 
 class Estimator:

@@ -3,8 +3,18 @@
 from rfsep.arrays import Backend, Tensor
 from rfsep.separators.equaliser import SEGMENT, Equaliser
 from rfsep.waveforms import Waveform
+from rfsep.waveforms.constellation import SquareQam
 from rfsep.waveforms.matrices import MatrixModem
 from rfsep.waveforms.noise import LocalNoise
+
+
+def has_linear_stage(waveform: Waveform) -> bool:
+    """Whether it can be held as matrices of a size that is quick."""
+    periods = (2, 4, 8, 16, 32, 64) if waveform.carriers == 1 else range(161)
+    is_short = waveform.reach <= 8 * waveform.duration  # the equaliser has 24 symbols in all
+    return (
+        isinstance(waveform.constellation, SquareQam) and waveform.duration in periods and is_short
+    )
 
 
 class LinearStage:

@@ -4,6 +4,7 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from scipy import fft
 
 from rfsep.arrays import (
     NUMPY,
@@ -15,10 +16,16 @@ from rfsep.arrays import (
     power,
     real_matrix,
     side_by_side,
+    squared,
 )
+from rfsep.detection.belief import Spectrogram
+from rfsep.detection.soi_models import soi_model
+from rfsep.dsp.filters import moving_average
+from rfsep.dsp.lattice import Lattice
+from rfsep.dsp.stft import stft
 from rfsep.recordings import Recording
-from rfsep.separators.base import Separation, Separator
-from rfsep.separators.linear import LinearStage
+from rfsep.separators.base import Place, Separation, Separator
+from rfsep.separators.linear import LinearStage, has_linear_stage
 from rfsep.waveforms import Waveform
 from rfsep.waveforms.matrices import Pulses
 
@@ -88,6 +95,54 @@ class RecordingLmmse(BlindLmmse):
         return np.asarray(self._stage.llr(mixture, np.concatenate(equalised)))
 
 
+class AnyLmmse(Separator):
+    """For any waveform: the SOI's model of joint detection, with the interferer taken as Gaussian.
+
+    Its spectrum is the mixture's own around each moment, or else a recording's.
+    """
+
+    thread_safe = one_by_one = remodulates = True
+    waveform: Waveform
+    HOP = 128  # samples, of the spectrogram
+
+    def __init__(self, waveform: Waveform, interference: Recording | None = None) -> None:
+        super().__init__(waveform)
+        self.context, self._density = max(waveform.context, 1280), None
+        if interference:
+            from rfsep.separators.covariance import spectrum
+
+            self.trained_on, self.files = frozenset(interference.fingerprints()), interference.files
+            self._density = fft.fftshift(spectrum(interference, 2 * self.HOP))
+
+    def separate(self, windows: Samples) -> Separation:
+        return self.each_alone(windows)
+
+    def separate_at(self, window: Samples, place: Place) -> Separation:
+        waveform, samples, lattice = self.waveform, window[0], Lattice(window.shape[1], 1.0)
+        frequencies = fft.fftfreq(2 * self.HOP)
+        if self._density is None:
+            total = squared(stft(samples, self.HOP)) * np.float32(1 / self.HOP)
+            total = moving_average(moving_average(total, 41, 0, "reflect"), 3, 1, "wrap")
+            excess = np.maximum(
+                total - waveform.spectrum(frequencies).astype("f"), 0.3 * abs(total)
+            )
+            noise = Spectrogram.of_frames(excess + np.float32(1e-3), lattice)
+        else:
+            level = interference_power(samples, waveform.power)
+            noise = Spectrogram.steady(level * self._density + 1e-3, fft.fftshift(frequencies))
+        soi = soi_model(waveform, place.start, len(samples))
+        soi.update(samples, noise)
+        llr = waveform.constellation.bit_llr(soi.probabilities[:, : soi.modem.whole], NUMPY)
+        return Separation(soi.estimate()[None], llr[None])
+
+
+def symbol_lmmse(waveform: Waveform, interference: Recording | None = None) -> Separator:
+    """In matrix form where the waveform has one, which is faster and sharper."""
+    if not has_linear_stage(waveform):
+        return AnyLmmse(waveform, interference)
+    return BlindLmmse(waveform) if interference is None else RecordingLmmse(waveform, interference)
+
+
 class BlockLmmse(Separator):
     """The paper's: Css (Css + Cbb)^-1 y on consecutive blocks, with no decisions.
 
@@ -98,23 +153,31 @@ class BlockLmmse(Separator):
     thread_safe, batch = True, 4
     sinr_db: float | None = None
 
+    @property
+    def stride(self) -> int:
+        return BLOCK  # it gives no LLRs, so windows need not start on the SOI's periods
+
     def __init__(self, soi: Waveform | Recording, interference: Recording) -> None:
         from scipy import linalg
 
         from rfsep.separators.covariance import Estimator, autocorrelation
 
-        if isinstance(soi, Waveform):
-            super().__init__(soi)
+        super().__init__(soi if isinstance(soi, Waveform) else None)
+        if isinstance(soi, Waveform) and BLOCK % soi.duration == 0 and soi.is_periodic:
             near, shapes = math.ceil(soi.reach / soi.period), Pulses(soi)
             periods = range(-near, BLOCK // soi.period + near)
             mixing = shapes.matrix(shapes.pulses, periods, range(BLOCK))
-        else:
-            super().__init__(None)
-            r = autocorrelation(soi, BLOCK)
+        else:  # its periods fall anywhere in a block, so only its spectrum is the same in each
+            if isinstance(soi, Waveform):
+                r = fft.ifft(soi.spectrum(fft.fftfreq(4 * BLOCK)) + 1e-6)[:BLOCK]
+            else:
+                r = autocorrelation(soi, BLOCK)
             mixing = linalg.cholesky(linalg.toeplitz(r.conj(), r))
         self.trained_on, self.files = frozenset(interference.fingerprints()), interference.files
         self._soi_power = power(mixing) * len(mixing)
         estimator = Estimator(mixing, autocorrelation(interference, BLOCK))
+        self.one_by_one = isinstance(soi, Waveform) and BLOCK % soi.duration != 0
+        self.context = soi.context if isinstance(soi, Waveform) and self.one_by_one else 0
         self._snr = estimator.snr.astype(np.float32)
         self._front = estimator.front.astype(np.complex64)
         self._back = (estimator.back @ mixing).astype(np.complex64)

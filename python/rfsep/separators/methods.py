@@ -7,10 +7,10 @@ from typing import Any
 from rfsep.emitters.sources import open_source
 from rfsep.errors import RfsepError
 from rfsep.recordings import Recording
+from rfsep.separators.auto import Auto
 from rfsep.separators.base import Passthrough, Separator
 from rfsep.separators.catalogue import GENERAL, model_path
-from rfsep.separators.auto import Auto
-from rfsep.separators.lmmse import BlindLmmse, BlockLmmse, RecordingLmmse
+from rfsep.separators.lmmse import BlockLmmse, symbol_lmmse
 from rfsep.separators.model_info import soi_name
 from rfsep.separators.model_kinds import is_torch_file
 from rfsep.separators.onnx_model import open_model
@@ -50,7 +50,9 @@ def open_separator(
     if kind == "auto":
         network = open_separator(argument or GENERAL, signal, device, **reading)
         if not network.remodulates:
-            raise RfsepError(f"{argument} gives no soft decisions, which auto needs to compare with")
+            raise RfsepError(
+                f"{argument} gives no soft decisions, which auto needs to compare with"
+            )
         return Auto(network)
     if kind in ("lmmse", "lmmse-block"):
         recording = None
@@ -77,7 +79,7 @@ def _lmmse(kind: str, soi: Waveform | Recording, interference: Recording | None)
         from rfsep.separators.wiener import Wiener
 
         return Wiener(soi, interference)
-    return BlindLmmse(soi) if interference is None else RecordingLmmse(soi, interference)
+    return symbol_lmmse(soi, interference)
 
 
 def _users_own(file: Path, name: str, waveform: Waveform | None) -> Separator:

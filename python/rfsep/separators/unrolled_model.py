@@ -32,8 +32,7 @@ class UnrolledSeparator(Separator):
         self._sessions.open(batch=1, pairs=2 * length, steps=length // FOLD)
 
     def separate(self, windows: Samples) -> Separation:
-        rows = (self.separate_at(window[None], Place()) for window in windows)
-        return Separation(*map(np.concatenate, zip(*rows, strict=True)))
+        return self.each_alone(windows)
 
     def separate_at(self, window: Samples, place: Place) -> Separation:
         length, options = window.shape[1], self.info.options

@@ -3,20 +3,14 @@
 import numpy as np
 from scipy import fft, signal
 
-from rfsep.arrays import Array, Samples
+from rfsep.arrays import Samples
 from rfsep.recordings import Recording
 from rfsep.separators.base import Separation, Separator
-from rfsep.separators.covariance import autocorrelation
+from rfsep.separators.covariance import spectrum
 from rfsep.separators.lmmse import interference_power
 
 BINS = 512
 WINDOW = signal.get_window("blackmanharris", BINS)
-
-
-def _spectrum(recording: Recording) -> Array:
-    """What Welch's method would find, at unit power."""
-    r = autocorrelation(recording, BINS) * np.correlate(WINDOW, WINDOW, "full")[BINS - 1 :]
-    return np.asarray(2 * fft.fft(r / r[0]).real - 1).clip(1e-12)
 
 
 class Wiener(Separator):
@@ -27,8 +21,8 @@ class Wiener(Separator):
     def __init__(self, soi: Recording, interference: Recording | None) -> None:
         super().__init__(None)
         self.files = interference.files if interference else ()
-        self._soi = _spectrum(soi)
-        self._interference = None if interference is None else _spectrum(interference)
+        self._soi = spectrum(soi, BINS)
+        self._interference = None if interference is None else spectrum(interference, BINS)
 
     def separate(self, windows: Samples) -> Separation:
         if self._interference is None:
