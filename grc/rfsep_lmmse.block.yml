@@ -26,8 +26,8 @@ parameters:
   label: Waveform
   dtype: string
   default: 'qpsk'
-  options: ['qpsk', 'ofdm', 'qpsk2', 'qam16']
-  option_labels: ['QPSK', 'OFDM', 'QPSK, 4 samples a symbol', '16-QAM']
+  options: ['qpsk', 'ofdm', 'qpsk2', 'qam16', 'bpsk:sps=8,rolloff=0.35']
+  option_labels: ['QPSK', 'OFDM', 'QPSK, 4 samples a symbol', '16-QAM', 'bpsk:sps=8,rolloff=0.35']
 - id: ports
   label: Outputs
   dtype: int
@@ -139,5 +139,9 @@ documentation: >-
 
 
   Ports, tags and the other options are those of the Separator.
+
+
+  Waveform is one of the list, a description such as qpsk:sps=4.8,rolloff=0.35,differential=1 or
+  ofdm:fft=128,prefix=16,carriers=96, or the ID of a Waveform Definition.
 
 file_format: 1

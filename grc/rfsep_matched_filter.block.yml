@@ -8,8 +8,8 @@ parameters:
   label: Waveform
   dtype: string
   default: 'qpsk'
-  options: ['qpsk', 'ofdm', 'qpsk2', 'qam16']
-  option_labels: ['QPSK', 'OFDM', 'QPSK, 4 samples a symbol', '16-QAM']
+  options: ['qpsk', 'ofdm', 'qpsk2', 'qam16', 'bpsk:sps=8,rolloff=0.35']
+  option_labels: ['QPSK', 'OFDM', 'QPSK, 4 samples a symbol', '16-QAM', 'bpsk:sps=8,rolloff=0.35']
 - id: ports
   label: Outputs
   dtype: int
@@ -86,5 +86,9 @@ documentation: >-
 
   Each tag moves to the first item of its symbol period. An unfinished period at the end of the
   stream gives nothing.
+
+
+  Waveform is one of the list, a description such as qpsk:sps=4.8,rolloff=0.35,differential=1 or
+  ofdm:fft=128,prefix=16,carriers=96, or the ID of a Waveform Definition.
 
 file_format: 1

@@ -97,7 +97,7 @@ outputs:
   optional: true
 
 asserts:
-- ${ soi in ('qpsk', 'ofdm', 'qpsk2') }
+- ${ str(soi).partition(':')[0].strip().lower() in ('qpsk', 'ofdm', 'qpsk2') }
 - ${ method not in ('fast', 'unet', 'wavenet') or soi in ('qpsk', 'ofdm') }
 - ${ method != 'file' or len(model) > 0 }
 - ${ sample_rate >= 0 and waveform_rate >= 0 }

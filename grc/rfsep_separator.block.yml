@@ -19,8 +19,8 @@ parameters:
   label: Waveform
   dtype: string
   default: 'qpsk'
-  options: ['qpsk', 'ofdm', 'qpsk2', 'qam16']
-  option_labels: ['QPSK', 'OFDM', 'QPSK, 4 samples a symbol', '16-QAM']
+  options: ['qpsk', 'ofdm', 'qpsk2', 'qam16', 'bpsk:sps=8,rolloff=0.35']
+  option_labels: ['QPSK', 'OFDM', 'QPSK, 4 samples a symbol', '16-QAM', 'bpsk:sps=8,rolloff=0.35']
 - id: device
   label: Device
   dtype: string
@@ -140,7 +140,9 @@ documentation: >-
   Receiver.
 
 
-  Method is a shipped model, or any ONNX file such as "rfsep train" writes. It can change while
+  Method auto finds out what the interferer is. It demodulates and subtracts OFDM, PSK and QAM,
+  and leaves all else to the network "general". The others are shipped models, or any ONNX file
+  such as "rfsep train" writes. The method can change while
   running, from a variable or by a message holding its name or path. Device Auto uses CUDA where
   it works, and the log names the provider in use.
 
@@ -155,6 +157,11 @@ documentation: >-
 
   With a radio as the source, windows that there is no time for come out as zeros, tagged "shed"
   with their length, so that the radio never stalls. The status port reports samples_per_second,
-  real_time_factor, latency_s, shed_windows and bad_samples four times a second.
+  real_time_factor, latency_s, shed_windows, bad_samples and the interferer that auto has found,
+  four times a second.
+
+
+  Waveform is one of the list, a description such as qpsk:sps=4.8,rolloff=0.35,differential=1 or
+  ofdm:fft=128,prefix=16,carriers=96, or the ID of a Waveform Definition.
 
 file_format: 1

@@ -8,8 +8,8 @@ parameters:
   label: Waveform
   dtype: string
   default: 'qpsk'
-  options: ['qpsk', 'ofdm', 'qpsk2', 'qam16']
-  option_labels: ['QPSK', 'OFDM', 'QPSK, 4 samples a symbol', '16-QAM']
+  options: ['qpsk', 'ofdm', 'qpsk2', 'qam16', 'bpsk:sps=8,rolloff=0.35']
+  option_labels: ['QPSK', 'OFDM', 'QPSK, 4 samples a symbol', '16-QAM', 'bpsk:sps=8,rolloff=0.35']
 - id: data
   label: Data
   dtype: string
@@ -90,7 +90,7 @@ templates:
     )
 
 documentation: >-
-  The signal of interest (SOI) at its nominal power: 1 for the single carriers, 56/64 for OFDM.
+  The signal of interest (SOI) at its nominal power: 1 for one carrier, carriers / fft for OFDM.
   The second output has the same bits, one a byte, as the reference for a BER Sink.
 
 
@@ -105,5 +105,9 @@ documentation: >-
 
   Independent frames cuts the pulses' tails at each frame's ends, as the RF Challenge does. In
   both modes, a "frame" tag holds the number of each frame.
+
+
+  Waveform is one of the list, a description such as qpsk:sps=4.8,rolloff=0.35,differential=1 or
+  ofdm:fft=128,prefix=16,carriers=96, or the ID of a Waveform Definition.
 
 file_format: 1

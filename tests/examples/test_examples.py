@@ -95,12 +95,25 @@ def test_all_compile_to_valid_python(compiled):
 
 
 def test_demo(compiled):
-    report = "[tb.ber_none.ber(), tb.ber_lmmse.ber(), tb.ber_general.ber(), tb.recent]"
-    matched, linear, general, label = run_window(
-        compiled, "demo", "tb.ber_general.bits() > 100_000", report
+    report = "[tb.ber_none.ber(), tb.ber_lmmse.ber(), tb.ber_auto.ber(), tb.recent]"
+    matched, linear, auto, label = run_window(
+        compiled, "demo", "tb.ber_auto.bits() > 100_000", report
     )
-    assert 20 * general < min(matched, linear)
+    assert 20 * auto < min(matched, linear)
     assert "LMMSE" in label
+
+
+def test_the_demo_follows_a_change_of_interferer(compiled):
+    change = "(tb.emitter[0] == 'nr' or tb.set_emitter(('nr', 86)))"
+    until = f"tb.ber_auto.bits() and {change} and 'OFDM with' in tb.auto.interferer()"
+    assert "QPSK" in run_window(compiled, "demo", until, "repr(tb.auto.interferer())")
+
+
+def test_a_link_of_stock_blocks_is_recovered(compiled):
+    printed = python(compiled, "stock_link.py")
+    (before, _), (after, bits) = re.findall(r"\((\d+) in (\d+) bits", printed)
+    assert int(bits) > 399_000
+    assert int(after) < int(before) / 30
 
 
 def test_compare(compiled):

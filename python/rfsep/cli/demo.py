@@ -19,7 +19,7 @@ from rfsep.recordings import Recording
 from rfsep.separators import Separator, open_separator
 from rfsep.waveforms import FRAME, Waveform, get_waveform
 
-INTERFERERS = ["gen:video:45", "gen:nr:NRV"]
+INTERFERERS = ["gen:video:45", "gen:nr:86"]
 METHODS = ["none", "lmmse", "general", "auto"]
 FRAMES, SNR_DB = 24, 20
 
@@ -69,10 +69,8 @@ def _show(
 
 
 def run(arguments: Namespace) -> None:
-    waveform, names = (
-        get_waveform(arguments.soi),
-        [arguments.interference] if arguments.interference else INTERFERERS,
-    )
+    waveform = get_waveform(arguments.soi)
+    names = [arguments.interference] if arguments.interference else INTERFERERS
     interferers = [open_source(name, **reading_options(arguments)) for name in names]
     check_outputs([arguments.out], interferers[0].files)
     separators = {name: open_separator(name, waveform, arguments.device) for name in METHODS}

@@ -79,7 +79,7 @@ class InterfererModel(Model):
 
 
 def onsager(residual: Samples, divergence: Array) -> tuple[Samples, Array]:
-    """What to subtract from a posterior mean to make it extrinsic, and its variance over the noise's.
+    """What to take from a posterior mean to make it extrinsic, and its variance over the noise's.
 
     `residual` is the observation less that mean. `divergence`, for each bin of an STFT, is how
     much of the observation's noise the mean has taken in.

@@ -21,10 +21,9 @@ RESOLVED = 3.0  # times the noise floor: an interferer known to within this has 
 PROMPT, DOUBTFUL = 3, 2e-3  # a doubt below this after so few iterations was not talked into
 
 SEARCH_AFTER = 4  # iterations, which the models need to learn their pulses
-TOL=1.5
-POW=2
 MISFIT = 3.0  # times the usual residual, over two symbols, that calls for a search
 SEARCH_NOISE = 1.6  # times the residual's 30th percentile; it is neither white nor steady
+LEEWAY = 2.5  # times that noise, up to which the search's margins are taken as they are
 TRUSTED = 7.0  # nats: a search that had to drop paths nearer than this may have lost the true one
 
 
@@ -106,7 +105,7 @@ def _searched(
     levels = _noise_levels(
         mixture - soi.waveform_of(soi_labels) - interferer.waveform_of(interferer_labels), soi
     )
-    temperature = np.maximum(ndimage.maximum_filter1d(levels, 5) / (TOL * noise), 1) ** POW
+    temperature = np.maximum(ndimage.maximum_filter1d(levels, 5) / (LEEWAY * noise), 1) ** 2
     likelihoods = np.exp(-found.margins / temperature)
     trusted = found.margins.max(0) > TRUSTED * temperature
     return np.where(trusted, likelihoods / likelihoods.sum(0), average).astype(np.float32)

@@ -93,7 +93,7 @@ class SingleCarrierSoi(SoiModel, PulseTrainModel):
         )
 
     def at_symbols(self, density: Spectrogram) -> Floats:
-        return density.at(self._times[::2], np.linspace(*self.band, 11)[2:-2]).mean(1)
+        return np.asarray(density.at(self._times[::2], np.linspace(*self.band, 11)[2:-2]).mean(1))
 
     @property
     def labels(self) -> Array:

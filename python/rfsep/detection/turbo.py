@@ -86,7 +86,8 @@ class TurboEqualiser:
         def scatter(values: Array) -> Array:
             if self._is_soi:
                 return local(values)
-            nearest = np.convolve(values, np.float32([1, 2, 3, 2, 1]) * (LOCAL_DOUBT / 9), "same")
+            triangle = np.array([1, 2, 3, 2, 1], np.float32) * (LOCAL_DOUBT / 9)
+            nearest = np.convolve(values, triangle, "same")
             return np.asarray(np.maximum(local(values), nearest))
 
         decided = soft_decisions(self._constellation, symbols, variance, scatter, self._real)

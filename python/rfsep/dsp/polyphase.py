@@ -51,7 +51,8 @@ class Pulse:
 def low_pass(step: float = 1.0, zeros: int = 15, beta: float = 5.0, phases: int = PHASES) -> Pulse:
     """A windowed sinc of unit gain, for samples `step` apart, with `zeros` crossings each way.
 
-    At the default `beta` it is flat to 0.5 - 1.6 / zeros cycles a step, and 50 dB down from as far beyond 0.5.
+    At the default `beta` it is flat to 0.5 - 1.6 / zeros cycles a step, and 50 dB down from as far
+    beyond 0.5.
     """
     reach = zeros * step
 

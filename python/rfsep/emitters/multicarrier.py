@@ -94,10 +94,8 @@ def uplink(radio: Generator, data: Generator, count: int) -> Array:
 def broadcast(radio: Generator, data: Generator, count: int) -> Array:
     """Fully loaded: pi/4-DQPSK with null symbols, or QAM with scattered, boosted pilots."""
     size = radio.choice([32, 256, 512, 1024, 2048, 2048, 4096, 8192])
-    prefix, carriers = (
-        max(size // radio.choice([4, 8, 16]), 4),
-        int(size * radio.uniform(0.7, 0.85)),
-    )
+    prefix = max(size // radio.choice([4, 8, 16]), 4)
+    carriers = int(size * radio.uniform(0.7, 0.85))
     symbol, carrier = np.indices((int(SPARE * count) // size + 3, carriers | 1))
     if radio.random() < 0.5:
         sent = ((symbol + data.integers(77)) % 77 > 0) & (carrier != carriers // 2)

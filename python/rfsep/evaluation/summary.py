@@ -128,10 +128,8 @@ def _point(
         # Resampling says nothing about errors that were not seen: it is never allowed to be
         # tighter than independent errors would be, which for none at all is 3 in `bits`.
         spread = 1.96 * math.sqrt(errors * (1 - ber))
-        low, high = (
-            max(min(low, (errors - spread) / bits), 0),
-            max(high, (errors + spread + 3) / bits),
-        )
+        low = max(min(low, (errors - spread) / bits), 0)
+        high = max(high, (errors + spread + 3) / bits)
     rate = frames * FRAME / max(counts.seconds, 1e-9) / 1e6
     return Point(
         name,

@@ -92,7 +92,7 @@ def _normalised(symbols: Array) -> Equalised:
 
 
 def carrier_phase(harmonic: Samples, weights: Array, order: int, limit: float = 0.5) -> Array:
-    """In cycles, at each symbol, from their `order`th powers. `limit` bounds those powers' frequency."""
+    """In cycles, at each symbol, from their `order`th powers, whose frequency `limit` bounds."""
     count = len(harmonic)
     spectrum = fft.fft(harmonic * weights, fft.next_fast_len(count))
     allowed = abs(fft.fftfreq(len(spectrum))) <= limit

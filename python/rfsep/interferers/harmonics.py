@@ -26,9 +26,8 @@ def _ring_weights(constellation: Constellation) -> Floats:
 
 def ring_weights(constellation: Constellation, radius: Array) -> Floats:
     """What to multiply `unit_power` by, so that its mean points along M times the carrier phase."""
-    return _ring_weights(constellation).take(
-        (np.minimum(radius, 2) * 64).astype(np.intp), mode="clip"
-    )
+    index = (np.minimum(radius, 2) * 64).astype(np.intp)
+    return np.asarray(_ring_weights(constellation).take(index, mode="clip"))
 
 
 def unit_power(symbols: Samples, magnitude: Array, order: int) -> Samples:

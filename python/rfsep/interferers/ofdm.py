@@ -127,7 +127,7 @@ class OfdmInterferer(Interferer):
         return np.asarray(residual * np.maximum(1 - threshold / energy, 0))
 
     def _frequencies(self, carriers: range) -> Array:
-        return self._carrier + np.array(carriers) / self._structure.useful
+        return np.asarray(self._carrier + np.array(carriers) / self._structure.useful)
 
     def _at(self, noise: Spectrogram, carriers: range) -> Array:
         useful = self._structure.useful
@@ -159,7 +159,7 @@ class OfdmInterferer(Interferer):
         weights = blind.confidence / (squared(channel) + noise)
         self._sums = np.zeros((2, size), np.complex64)
         self._sums[:, self._bins] = channel * weights, weights
-        self._channel.fit(*self._sums, rounds=3)
+        self._channel.fit(self._sums[0], self._sums[1], rounds=3)
 
     def _decide(self, received: Samples, noise: Array, columns: slice) -> Elements:
         channel = self._channel.values[self._bins[columns]]
@@ -263,10 +263,8 @@ class OfdmInterferer(Interferer):
             first = min(max(first, carriers.start), carriers.stop - 2)
             return range(first, max(min(last, carriers.stop), first + 2))
 
-        self._near, around = (
-            within(low - 1, high + 3),
-            within(low - CONTEXT_CARRIERS, high + CONTEXT_CARRIERS),
-        )
+        self._near = within(low - 1, high + 3)
+        around = within(low - CONTEXT_CARRIERS, high + CONTEXT_CARRIERS)
         self._around = slice(around.start - carriers.start, around.stop - carriers.start)
         self._columns = slice(self._near.start - carriers.start, self._near.stop - carriers.start)
         self._inner = slice(self._near.start - around.start, self._near.stop - around.start)

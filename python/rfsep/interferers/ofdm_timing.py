@@ -48,7 +48,8 @@ def find_symbols(samples: Samples, useful: float, prefix: float, bandwidth: floa
     longer = np.unique(np.rint(period + useful / 128 * 2.0 ** np.arange(4)))
     jitter = np.array([usual[0] - 1, usual[-1] + 1])
     gaps = np.concatenate([usual, jitter, longer]).astype(np.int64)
-    costs = np.repeat(np.float32([0, JITTER_COST, LONG_PREFIX_COST]), [len(usual), 2, len(longer)])
+    costs = np.array([0, JITTER_COST, LONG_PREFIX_COST], np.float32)
+    costs = costs.repeat([len(usual), 2, len(longer)])
     chosen, score = np.zeros(len(score), np.uint8), score.astype(np.float32)
     shortest = round(useful + prefix / 2)
     kernels.call(

@@ -91,7 +91,7 @@ class CarrierStructure(Structure):
 def advantage(
     symbols: Samples, constellation: Constellation, weights: Array
 ) -> tuple[float, float]:
-    """How much likelier symbols at unit power are than Gaussian ones, in nats each; and their noise."""
+    """Nats by which each symbol, at unit power, is likelier than a Gaussian one; and the noise."""
     real = constellation is BPSK
     half = 0.5 if real else 1.0
     chosen = slice(None, None, len(symbols) // 1500 + 1)
@@ -116,10 +116,8 @@ class CarrierInterferer(Interferer, PulseTrainModel):
     def __init__(self, structure: CarrierStructure, observed: Samples, noise: Spectrogram) -> None:
         self._aliases = aliases = structure.aliases
         self._lattice = structure.lattice(len(observed))
-        self.constellation, self._points = (
-            structure.constellation,
-            CONSTELLATIONS[structure.constellation],
-        )
+        self.constellation = structure.constellation
+        self._points = CONSTELLATIONS[structure.constellation]
         samples = self._lattice.take(observed)
         self._count = -(-len(samples) // aliases)
         self._bins = aliases * fft.next_fast_len(self._count + PULSE_REACH)

@@ -60,7 +60,7 @@ class _Band(NamedTuple):
 def survey(
     observed: Samples, noise: Spectrogram, soi_period: float | None = None
 ) -> Finding | None:
-    """`noise` is what may be left of the SOI, whose own period is never taken for an interferer's."""
+    """`noise` is what may be left of the SOI, whose period is never taken for an interferer's."""
     if len(observed) < SHORTEST or not 1e-20 < (level := power(observed)) < 1e20:
         return None
     # Loud bursts would otherwise be all that is seen. Quiet stretches are not raised.
@@ -181,7 +181,7 @@ def _carrier_guesses(samples: Samples, band: _Band) -> Iterator[Structure]:
     yield from _real_guess(samples, band)
     spectrum, contrast = _lines(squared(samples).astype(np.complex64))
     bins = np.arange(int(len(spectrum) / SPS[1]), len(spectrum) // 2 + 1)
-    # A pulse with a roll-off has a band from one to two times its symbol rate, and echoes narrow that.
+    # A pulse's band is from one to two times its symbol rate, and echoes narrow that.
     bins = bins[(contrast[bins] > LINE) & (bins > 0.4 * band.share * len(spectrum))]
     if not len(bins):
         return

@@ -54,7 +54,7 @@ class Residual:
         """
         real, imag = (self._pairs / self._magnitude).split(1, 2)
         squares = torch.cat([real * real - imag * imag, 2 * real * imag], 2)
-        return squares.unflatten(1, (-1, cell)).mean(2)
+        return torch.unflatten(squares, 1, (-1, cell)).mean(2)
 
     def mixed(self, plain: Tensor, radial: Tensor) -> Tensor:
         """The sum of the views with these weights, which are images of one feature."""

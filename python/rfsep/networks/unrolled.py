@@ -33,6 +33,9 @@ class _Linear(torch.autograd.Function):
         return _through_numpy(ctx.adjoint, gradients[0]), None, None
 
 
+_linear: Callable[..., Tensor] = _Linear.apply
+
+
 def _through_numpy(function: Callable[[Array], Array], x: Tensor) -> Tensor:
     return torch.from_numpy(function(x.numpy(force=True))).to(x.device)
 
@@ -45,11 +48,11 @@ class DifferentiableModem:
         return getattr(self._modem, name)
 
     def modulate(self, symbols: Tensor) -> Any:
-        return _Linear.apply(symbols, self._modem.modulate, self._modem.correlate)
+        return _linear(symbols, self._modem.modulate, self._modem.correlate)
 
     def demodulate(self, samples: Tensor) -> Any:
         modem = self._modem
-        return _Linear.apply(samples, modem.demodulate, lambda x: modem.modulate(x) * modem.weights)
+        return _linear(samples, modem.demodulate, lambda x: modem.modulate(x) * modem.weights)
 
 
 class PerPass(nn.Module):

@@ -86,11 +86,9 @@ def _is_steady(terms: Array) -> bool:
 
 def _single_carrier(exposed: Samples, waveform: Waveform) -> Iterator[Guess]:
     assert isinstance(waveform, SingleCarrier)
-    sps, count, order = (
-        waveform.sps,
-        waveform.periods(len(exposed)),
-        waveform.constellation.symmetry,
-    )
+    sps = waveform.sps
+    count = waveform.periods(len(exposed))
+    order = waveform.constellation.symmetry
     spacing = sps / 8
     times = sps // 2 + spacing * np.arange(8)[:, None] + sps * np.arange(count)
     symbols = waveform.pulse.correlate(exposed, times.ravel()).reshape(times.shape) / np.float32(

@@ -73,7 +73,8 @@ class SyncGuard:
         found = self._find(samples[:count], waveform, start)
         if faults := found and _faults(found, waveform, count, start):
             raise RfsepError(
-                f"the SOI is not synchronised and at its nominal power ({', '.join(faults)}): {REMEDY}"
+                "the SOI is not synchronised and at its nominal power "
+                f"({', '.join(faults)}): {REMEDY}"
             )
 
     def _health(self, chunk: Chunk, waveform: Waveform) -> _Health | None:

@@ -28,10 +28,8 @@ def read_archive(path: Path, container: str) -> list[Recording]:
         extract: Callable[[str], IO[bytes] | None]
         if container == "zip":
             zipped = stack.enter_context(zipfile.ZipFile(path))
-            members, extract = (
-                {i.filename: (i.file_size, None) for i in zipped.infolist()},
-                zipped.open,
-            )
+            members = {i.filename: (i.file_size, None) for i in zipped.infolist()}
+            extract = zipped.open
         elif tarfile.is_tarfile(path):
             tar, plain = stack.enter_context(tarfile.open(path)), container == "tar"
             members = {
@@ -68,7 +66,7 @@ def _recording(
         raise RfsepError(f"{path} unpacks to {size:,} bytes, more than TMPDIR has room for")
     unpacked = _Unpacked()
     with unpacked.path.open("wb") as file:
-        shutil.copyfileobj(extract(data), file)  # type: ignore[misc]
+        shutil.copyfileobj(extract(data), file)  # type: ignore[arg-type]
     recording = describe(unpacked.path, 0, size)
     parts = [replace(part, read=partial(unpacked.read, part.read)) for part in recording.parts]
     return replace(recording, parts=parts, files=(path,))

@@ -64,7 +64,7 @@ class Pipe:
                 whole = len(data) - len(data) % (2 * component.itemsize)
                 yield as_samples(np.frombuffer(data[:whole], component))
                 data = data[whole:]
-                if not (more := file.read1(8 * CHUNK)):  # type: ignore[attr-defined]
+                if not (more := file.read1(8 * CHUNK)):  # type: ignore[union-attr]
                     break
                 data += more
         if data:

@@ -11,10 +11,8 @@ from rfsep.recordings.signatures import SDRIQ_HEADER
 
 def read_sdriq(path: Path, head: bytes) -> Recording:
     rate, frequency, _, bits, *_ = SDRIQ_HEADER.unpack_from(head)
-    component, size = (
-        np.dtype("<i2" if bits == 16 else "<i4"),
-        path.stat().st_size - SDRIQ_HEADER.size,
-    )
+    component = np.dtype("<i2" if bits == 16 else "<i4")
+    size = path.stat().st_size - SDRIQ_HEADER.size
     stored = file_part(path, SDRIQ_HEADER.size, size - size % (2 * component.itemsize), component)
     scale = np.float32(2 ** (8 * component.itemsize - bits))
     part = Part(stored.length, lambda start, count: stored.read(start, count) * scale)

@@ -45,11 +45,8 @@ class Auto(Separator):
         super().__init__(network.waveform)
         self.network, self.context = network, network.context
         self.alignment, self.granule = network.alignment, network.granule
-        self.thread_safe, self.device, self.batch = (
-            network.thread_safe,
-            network.device,
-            network.batch,
-        )
+        self.thread_safe, self.batch = network.thread_safe, network.batch
+        self.device = network.device
         self.files, self.trained_on = network.files, network.trained_on
         self.provider = getattr(network, "provider", network.device)
 
@@ -69,7 +66,7 @@ class Auto(Separator):
         window = padded(window, self.granule)
         if not (joint := self._joint(structure, window, Place(start))):
             return False
-        plain = self._by_network(window[None], Place(start)).llr[0]
+        plain = self._network_llr(window, Place(start))
         return bool(HANDICAP * joint.expected_ber < error_probability(plain).mean())
 
     def separate(self, windows: Samples) -> Separation:
@@ -83,9 +80,9 @@ class Auto(Separator):
         llr = joint.llr
         if not (joint.is_buried and joint.expected_ber < GOOD_ENOUGH):
             # The network also blanks what the model gets wrong, such as the edges of symbols.
-            after = self._by_network(joint.cleaned[None], place).llr[0]
+            after = self._network_llr(joint.cleaned, place)
             is_rival = not (joint.is_buried and joint.expected_ber < FAR_AHEAD)
-            plain = self._by_network(window, place).llr[0] if is_rival else None
+            plain = self._network_llr(window[0], place) if is_rival else None
             llr = best_of(llr, after, plain, joint.unresolved, self.waveform.bits_per_period)
         symbols = as_complex(self.waveform.constellation.soft_symbols(llr[None], NUMPY))
         return Separation(self.waveform.shape(symbols, place.start, window.shape[1]), llr[None])
@@ -97,13 +94,15 @@ class Auto(Separator):
         count = window.shape[1]
         return Separation(estimate[:, :count], llr[:, : self.waveform.bit_count(count)])
 
+    def _network_llr(self, samples: Samples, place: Place) -> Floats:
+        llr = self._by_network(samples[None], place).llr
+        assert llr is not None
+        return llr.ravel()
+
     def _joint(self, structure: Structure, window: Samples, place: Place) -> _Joint | None:
         """None where the interferer is not there, cannot be decoded, or is too weak to matter."""
-        waveform, wanted, count = (
-            self.waveform,
-            max(structure.margin - self.context, 0),
-            len(window),
-        )
+        waveform, count = self.waveform, len(window)
+        wanted = max(structure.margin - self.context, 0)
         before, after = place.before[max(len(place.before) - wanted, 0) :], place.after[:wanted]
         mixture, start = np.concatenate([before, window, after]), place.start - len(before)
         soi = soi_model(waveform, start, len(mixture))

@@ -127,10 +127,8 @@ class Mixtures:
         (rows, length), each = self._shape, waveform.bits_per_symbol
         modem = waveform.modem(start, length)
         bits = self._rng.integers(2, size=(rows, modem.symbol_count * each), dtype=np.uint8)
-        symbols, beyond = (
-            waveform.constellation.values[waveform.labels(bits)],
-            waveform.periods(self._margin),
-        )
+        symbols = waveform.constellation.values[waveform.labels(bits)]
+        beyond = waveform.periods(self._margin)
         symbols[:edges, slice(beyond) if at_start else slice(-beyond, None)] = 0
         ones = np.where(symbols.repeat(each, 1) == 0, np.float32(0.5), bits)[
             :, : modem.whole * each

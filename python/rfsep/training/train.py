@@ -42,9 +42,12 @@ def starting_model(recipe: Recipe, waveform: Waveform | None) -> Model:
         model.info.check_soi(waveform, recipe.start)
     else:
         torch.manual_seed(recipe.seed)
-        usual = ("unrolled", {}) if waveform else ("wavenet", SMALL_WAVENET)
-        chosen = (recipe.architecture, recipe.options) if recipe.architecture else usual
-        model = build_model(*chosen, waveform)
+        if recipe.architecture:
+            model = build_model(recipe.architecture, recipe.options, waveform)
+        elif waveform:
+            model = build_model("unrolled", {}, waveform)
+        else:
+            model = build_model("wavenet", SMALL_WAVENET, waveform)
     if recipe.soi == ANY_SOI and model.info.architecture != "unrolled":
         raise RfsepError("only the unrolled architecture can be trained for any waveform")
     soi = ANY_SOI if recipe.soi == ANY_SOI else soi_name(waveform)

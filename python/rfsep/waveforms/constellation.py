@@ -56,7 +56,7 @@ class Constellation:
 
     def labels(self, bits: Array) -> Array:
         groups = bits.reshape(*bits.shape[:-1], -1, self.bits_per_symbol).astype(np.uint8)
-        return reduce(lambda high, low: 2 * high + low, np.moveaxis(groups, -1, 0))
+        return np.asarray(reduce(lambda high, low: 2 * high + low, np.moveaxis(groups, -1, 0)))
 
     def decide(self, pairs: Array) -> Bits:
         labels = self.nearest(as_complex(pairs))[0]
@@ -100,7 +100,7 @@ class Constellation:
         """The inverse of `bit_llr`, taking a symbol's bits to be independent."""
         ones = 1 / (1 + np.exp(-llr.reshape(*llr.shape[:-1], 1, -1, self.bits_per_symbol)))
         chosen = np.where(self.label_bits.T[:, None], ones, 1 - ones)
-        return reduce(np.multiply, np.moveaxis(chosen, -1, 0))
+        return np.asarray(reduce(np.multiply, np.moveaxis(chosen, -1, 0)))
 
     def soft_symbols(self, llr: Tensor, backend: Backend) -> Tensor:
         """Each symbol's mean, as pairs."""

@@ -89,6 +89,10 @@ def _integers(text: str) -> tuple[int, ...]:
     return tuple(map(int, text.split("/")))
 
 
+def _complex_numbers(text: str) -> tuple[complex, ...]:
+    return tuple(map(complex, text.split("/")))
+
+
 def _constellation(points: Sequence[complex]) -> Constellation:
     """At unit power, and one of ours if it is the same."""
     if len(points) not in (2, 4, 8, 16, 32, 64) or len(set(points)) < len(points):
@@ -107,8 +111,7 @@ def _single_carrier(kind: str, options: _Options) -> Waveform:
     base = WAVEFORMS.get(kind, WAVEFORMS["qpsk"])
     constellation = CONSTELLATIONS.get(kind, base.constellation)
     if kind == "custom":
-        points = options.get("points", lambda text: [*map(complex, text.split("/"))], [])
-        constellation = _constellation(points)
+        constellation = _constellation(options.get("points", _complex_numbers, ()))
     sps, rolloff = options.get("sps", float, base.duration), options.get("rolloff", float, 0.5)
     waveform = single_carrier("", constellation, sps, rolloff, options.get("span", int, 0))
     switch = {"0": False, "1": True, "false": False, "true": True}
@@ -130,7 +133,7 @@ def _ofdm(options: _Options) -> Waveform:
     check_range("fft", size, 16, 2048)
     carriers = options.get("carriers", int, 2 * (size * 7 // 16))
     check_range("carriers", carriers, 2, size - 1)
-    constellation = options.get("constellation", CONSTELLATIONS.__getitem__, QPSK)
+    constellation = options.get("constellation", CONSTELLATIONS.__getitem__, CONSTELLATIONS["qpsk"])
     prefix = options.get("prefix", int, size // 4)
     return Ofdm(
         constellation, size, prefix, options.get("subcarriers", _integers, centred(carriers))
@@ -186,7 +189,7 @@ def from_constellation(
     if not differential:
         mapped = _constellation([points.points[index] for index in steps])
         return single_carrier("", mapped, samples_per_symbol, excess_bw)
-    # The code does the labelling, so the same points in our own order will do, and suit LLRs better.
+    # The code does the labelling, so the same points in our own order will do. They suit LLRs.
     code = Differential(steps, order)
     for known in NAMES:
         labels, distances = known.nearest(points.values)

@@ -10,7 +10,7 @@ from rfsep.waveforms.constellation import BPSK, QPSK, Constellation
 
 @dataclass(frozen=True)
 class Differential:
-    """state[k] = state[k - 1] + steps[data[k]], from state 0. The point sent is labels[state[k]]."""
+    """state[k] = state[k - 1] + steps[data[k]], from state 0. It is sent as labels[state[k]]."""
 
     steps: tuple[int, ...]
     labels: tuple[int, ...]
@@ -22,7 +22,7 @@ class Differential:
         return np.asarray(np.array(self.labels, np.uint8)[states])
 
     def decode(self, llr: Floats, constellation: Constellation) -> Floats:
-        """The data's LLRs from those of the labels, `[batch, bits]`. A rotation spoils one symbol."""
+        """The data's LLRs from the labels', `[batch, bits]`. A rotation spoils one symbol."""
         now = constellation.probabilities(llr.astype(np.float64))[:, list(self.labels)]
         start = np.broadcast_to(np.eye(len(self.steps), 1), (*now.shape[:-1], 1))
         before = np.concatenate([start, now], -1)[..., :-1]

@@ -21,7 +21,7 @@ def centred(carriers: int) -> tuple[int, ...]:
 def taper(size: int, prefix: int) -> Array:
     """Fades from the prefix to the samples that it copies, which keeps subcarriers orthogonal."""
     rise = np.sin(np.pi / 2 * (np.arange(prefix) + 0.5) / max(prefix, 1)) ** 2
-    return np.concatenate([rise, np.ones(size - prefix), 1 - rise]).astype(np.float32)
+    return np.asarray(np.concatenate([rise, np.ones(size - prefix), 1 - rise]), np.float32)
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class Ofdm(Waveform):
 
     @cached_property
     def bins(self) -> Array:
-        return np.array(self.subcarriers) % self.fft_size
+        return np.asarray(np.mod(self.subcarriers, self.fft_size))
 
     def modem(self, start: int, count: int, tapered: bool = False) -> Modem:
         return OfdmModem(self, start, count, tapered)

@@ -29,7 +29,7 @@ COAST = 8  # packets that are taken on trust after the last preamble seen
 def _check_waveform(waveform: Waveform) -> None:
     if waveform.constellation != QPSK or waveform.differential:
         raise RfsepError(
-            f"packets need QPSK symbols with no differential code, which {waveform.name} does not have"
+            f"packets need QPSK symbols with no differential code, unlike {waveform.name}"
         )
 
 

@@ -167,7 +167,7 @@ class Waveform(ABC):
         return self.differential.encode(data, before) if self.differential else data
 
     def shape(self, symbols: Array, start: int, count: int) -> Samples:
-        """`count` samples from sample `start` on, given the symbols from that sample's period on."""
+        """`count` samples from `start` on, given the symbols from that sample's period on."""
         modem = self.modem(start, count)
         full = np.zeros((*symbols.shape[:-1], modem.symbol_count), np.complex64)
         full[..., : symbols.shape[-1]] = symbols[..., : modem.symbol_count]
