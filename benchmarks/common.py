@@ -10,6 +10,7 @@ from rfsep.evaluation.scores import SINRS_DB
 from rfsep.evaluation.summary import Summary, summarise
 
 SOIS = ("qpsk", "ofdm")
+SNR_DB = 20  # of the field protocol
 
 
 def recordings_parser(description: str | None) -> argparse.ArgumentParser:
@@ -30,11 +31,13 @@ def compare(
     methods: list[str],
     sinrs: tuple[int, ...] = SINRS_DB,
     frames: int = 100,
+    field: bool = False,
 ) -> Summary:
     """As rfsep ab, without its files."""
     from gnuradio.rfsep.flowgraphs.sweep import Sweep
 
-    sweep = Sweep(Settings(soi, [str(interference)], methods, list(sinrs), frames))
+    protocol = {"snr_db": SNR_DB, "stream": True} if field else {}
+    sweep = Sweep(Settings(soi, [str(interference)], methods, list(sinrs), frames, **protocol))
     sweep.run()
     return summarise(sweep.results)
 

@@ -1,53 +1,40 @@
-"""Scores by the challenge's protocol on each interferer's test part, and the no-harm checks."""
+"""Scores by the field protocol on each interferer's test part, for these and other waveforms."""
 
-from pathlib import Path
-
-import numpy as np
 from common import SOIS, compare, interferers, recordings_parser, row
 
 from rfsep.evaluation.tables import ber_cell
 
-METHODS = "none lmmse-block:{train} lmmse:{train} lmmse fast general"
+METHODS = ["none", "lmmse", "fast", "general", "auto"]
+OTHERS = [
+    "qpsk:sps=4,rolloff=0.35",
+    "qpsk:sps=6.4,rolloff=0.25",
+    "bpsk:sps=8,rolloff=0.35",
+    "8psk:sps=10,rolloff=0.35",
+    "qam16",
+    "ofdm:fft=128,prefix=16,carriers=96",
+]
+SCENES = {"fm_video": -12, "nxdn": -12, "nr_full": -21, "dvbs2": -21}
 
 
 def main() -> None:
     parser = recordings_parser(__doc__)
-    parser.add_argument(
-        "--methods", default=METHODS, help="{train}, {name} and {soi} are filled in"
-    )
-    parser.add_argument("--soi", action="append")
-    parser.add_argument("--frames", type=int, default=100)
-    parser.add_argument("--scores-only", action="store_true")
+    parser.add_argument("--frames", type=int, default=24)
     arguments = parser.parse_args()
-    templates = arguments.methods.split()
-
-    def methods(soi: str, folder: Path) -> list[str]:
-        return [one.format(train=folder / "train", name=folder.name, soi=soi) for one in templates]
-
-    for soi in arguments.soi or SOIS:
-        row(f"{soi}: MSE score / log-BER", *templates)
-        scores = []
+    for soi in SOIS:
+        row(f"{soi}: log-BER", *METHODS, "general at -18 dB", "auto at -18 dB")
         for folder in interferers(arguments.recordings):
-            summary = compare(soi, folder / "test", methods(soi, folder), frames=arguments.frames)
-            scores.append([(one.scores.mse_db, one.scores.log_ber) for one in summary.methods])
-            row(folder.name, *(f"{mse:.1f} / {log_ber:.2f}" for mse, log_ber in scores[-1]))
-            if folder.name == "fm_video":
-                row("BER at -18 dB", *(ber_cell(p) for p in summary.points if p.sinr_db == -18))
-        row("mean", *(f"{mse:.1f} / {log_ber:.2f}" for mse, log_ber in np.mean(scores, 0)))
+            found = compare(soi, folder / "test", METHODS, frames=arguments.frames, field=True)
+            bers = [ber_cell(point) for point in found.points if point.sinr_db == -18]
+            row(folder.name, *(f"{one.scores.log_ber:.2f}" for one in found.methods), *bers[-2:])
 
-        # Each interferer's own methods: in white noise, and where there is little to remove.
-        for folder in () if arguments.scores_only else interferers(arguments.recordings):
-            chosen = [
-                name for name in methods(soi, folder) if not name.startswith(("lmmse:", "lmmse-"))
-            ]
-            white = compare(soi, "gen:white", chosen, frames=20)
-            row(
-                f"white noise, {folder.name}'s",
-                *(f"{one.scores.log_ber:.2f}" for one in white.methods),
-            )
-            easy = compare(soi, folder / "test", chosen, (0, 6, 12, 18, 24, 30, 150), 20)
-            errors = ([point.errors for point in easy.curve(name)] for name in chosen)
-            row(f"errors from 0 dB up, {folder.name}", *errors)
+    row("BER: none, auto", *(f"{name}, {sinr_db} dB" for name, sinr_db in SCENES.items()))
+    for soi in OTHERS:
+        cells = []
+        for name, sinr_db in SCENES.items():
+            test = arguments.recordings / name / "test"
+            found = compare(soi, test, ["none", "auto"], (sinr_db,), 4 * arguments.frames, True)
+            cells.append(", ".join(map(ber_cell, found.points)))
+        row(soi, *cells)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Signals and small models that many tests use."""
 
+import math
 from functools import cache
 from pathlib import Path
 
@@ -22,7 +23,7 @@ separator_for = cache(open_separator)
 def transmission(soi, count, seed=0):
     """`count` samples, and the bits of at least that many."""
     waveform = get_waveform(soi)
-    periods = -(-count // waveform.period)
+    periods = math.ceil(count / waveform.exact_duration)
     bits = np.random.default_rng(seed).integers(2, size=periods * waveform.bits_per_period)
     return waveform.modulate(bits)[:count], bits.astype(np.uint8)
 

@@ -42,7 +42,15 @@ def assert_an_incomplete_ramp(folder):
     "how", [signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT, None]
 )
 def test_the_recording_survives_the_end_of_the_process(tmp_path, how):
-    program = RECORDING + "graph.start(); sys.stdin.read()"
+    program = (
+        RECORDING
+        + """
+import signal  # a shell that runs the tests in the background has these two ignored
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+graph.start()
+sys.stdin.read()"""
+    )
     with subprocess.Popen(
         [sys.executable, "-c", program], cwd=tmp_path, stdin=subprocess.PIPE
     ) as child:

@@ -27,6 +27,7 @@ BLUR = 0.015  # the blind channel's error, as noise at unit gain
 DECIDED = 1e-3  # the posterior variance of elements that another round would not change
 SCATTERED = 1.5  # times the expected scatter, at which elements are decided again
 SOI_TOLERANCE = 0.3  # by which the SOI's model may misjudge its own variance
+NULL = 0.08  # of its neighbours' power, under which a subcarrier is empty
 SCALES = (0.8, 0.9, 1.0, 1.1)
 MOST_ROUNDS = 8
 CONVERGED = 0.1  # nats an element that a round must gain
@@ -93,6 +94,7 @@ class OfdmInterferer(Interferer):
         spectra = spectra[:, carriers.start - everything.start : carriers.stop - everything.start]
         grid = SymbolGrid(lattice, size, carriers, self._starts, early)
         self._soi_noise = self._at(noise, carriers)
+        self._in_use = _in_use(spectra, self._soi_noise.mean(0))
         self._acquire(grid, spectra, timing.runs, lattice.step)
         self._demodulate(grid, spectra, lattice.step)
 
@@ -113,7 +115,8 @@ class OfdmInterferer(Interferer):
         strongest = channel.strongest_delay() * self._structure.useful / grid.size
         for shift in (0, strongest) if abs(strongest) > 1.5 else (0,):
             grid.lay_out(begins - shift, ends - shift)
-            waves.append(channel.applied(grid.modulate(self._elements.mean)))
+            sent = grid.modulate(self._elements.mean * self._in_use)
+            waves.append(channel.applied(sent))
         return min(waves, key=lambda wave: power(samples - wave)) if len(waves) > 1 else waves[0]
 
     def _impulses(self, residual: Samples) -> Samples:
@@ -156,20 +159,23 @@ class OfdmInterferer(Interferer):
         channel = blind.channel * np.exp(-2j * np.pi * np.array(grid.carriers) * common / size)
         self._channel = Response(size, math.ceil(prefix) + 8)
         self._bins = np.array(grid.carriers) % size
-        weights = blind.confidence / (squared(channel) + noise)
+        weights = self._in_use * blind.confidence / (squared(channel) + noise)
         self._sums = np.zeros((2, size), np.complex64)
         self._sums[:, self._bins] = channel * weights, weights
         self._channel.fit(self._sums[0], self._sums[1], rounds=3)
 
+    def _response(self, columns: slice) -> Samples:
+        return np.asarray(self._channel.values[self._bins[columns]] * self._in_use[columns])
+
     def _decide(self, received: Samples, noise: Array, columns: slice) -> Elements:
-        channel = self._channel.values[self._bins[columns]]
+        channel = self._response(columns)
         inverse = 1 / (squared(channel) + 1e-6 * self._floor[columns])
         return self._resources.decide(received * (channel.conj() * inverse), noise * inverse)
 
     def _fit_channel(
         self, received: Samples, noise: Array, elements: Elements, columns: slice
     ) -> None:
-        weights, energy = 1 / noise, squared(elements.mean) + elements.variance
+        weights, energy = self._in_use[columns] / noise, squared(elements.mean) + elements.variance
         correlation = received * weights * elements.mean.conj()
         self._sums[:, self._bins[columns]] = correlation.sum(0), (energy * weights).sum(0)
         self._channel.fit(*self._sums)
@@ -187,7 +193,7 @@ class OfdmInterferer(Interferer):
             self._resources.learn(prune=index > 0)
             fit = float(np.mean(elements.log_likelihood - np.log(noise)))
             self._fit_channel(received, noise, elements, whole)
-            channel = self._channel.values[self._bins]
+            channel = self._response(whole)
             fitted, doubt = elements.mean * channel, elements.variance * squared(channel)
             delay, turn = _timing_errors(received, fitted, 1 / (noise + doubt), grid)
             self._starts, self._gains = self._starts + step * delay, self._gains * turn
@@ -294,7 +300,7 @@ class OfdmInterferer(Interferer):
             elements = self._decide(received, variance, around)
             if is_check and self._updates:
                 self._fit_channel(received, variance, elements, around)
-            channel = self._channel.values[self._bins[around]]
+            channel = self._response(around)
             fitted, doubt = elements.mean * channel, elements.variance * squared(channel)
             if is_check:
                 scatter = 0.9 * local((squared(received - fitted) + doubt) / variance)
@@ -327,6 +333,14 @@ class OfdmInterferer(Interferer):
 
     def estimate(self) -> Samples:
         return np.asarray(self._first_estimate + self._lattice.give(self._correction))
+
+
+def _in_use(spectra: Samples, noise: Array) -> Array:
+    """False for lone empty subcarriers, such as DC, which are no notches of the channel."""
+    excess, error = squared(spectra).mean(0) - noise, noise / len(spectra) ** 0.5
+    wide = np.pad(excess, 2)
+    beside = np.minimum(np.maximum(wide[:-4], wide[1:-3]), np.maximum(wide[3:-1], wide[4:]))
+    return np.asarray((excess > NULL * beside + 3 * error) | (beside < 12 * error))
 
 
 def _timing_errors(

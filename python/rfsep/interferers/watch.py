@@ -14,9 +14,10 @@ from rfsep.waveforms import Waveform
 
 NOVEL_DB = 4.0  # in any eighth of the band; 10 deviations of the estimate
 ALONE = 2.5  # times the SOI's power, below which a signal at its rate is taken to be the SOI
+QUIET = 1.03  # times the SOI's power: nothing else is there to survey
 REMEMBERED = 8  # spectra that have been surveyed
-LONGEST_PAUSE = 128  # windows between surveys, however often the spectrum changes
-STALE = 8  # pauses, after which a survey is repeated though nothing seems new
+RESERVE, EARNED = 8.0, 1 / 128  # surveys that may be made in a row, and that each window adds
+BACK_OFF, LONGEST_PAUSE = 8, 1024  # of the windows between surveys, while nothing seems new
 
 
 class Watch(NamedTuple):
@@ -26,10 +27,11 @@ class Watch(NamedTuple):
     helps: bool = True
     """Whether modelling it did any good when it was found."""
     spectra: tuple[Array, ...] = ()
+    credit: float = RESERVE
     age: int = 0
     """Windows since the last survey."""
     pause: int = 0
-    """Windows that must pass before the next. It grows with each, and shrinks in calm."""
+    """The age at which another is made, though nothing seems new."""
 
     def __str__(self) -> str:
         return str(self.finding) if self.present else "no OFDM, PSK or QAM interferer"
@@ -42,9 +44,13 @@ def watched(watch: Watch, window: Samples, start: int, waveform: Waveform | None
     spectrum = 10 * np.log10(spectral_density(window, 64, 24)[1].reshape(8, -1).mean(1))
     present = watch.finding is not None and watch.finding.structure.is_present(window)
     novel = all(abs(spectrum - known).max() > NOVEL_DB for known in watch.spectra)
-    lost, age = watch.present and not present, watch.age + 1
-    if age < watch.pause * (1 if novel or lost else STALE):
-        return watch._replace(present=present, age=age)
+    has_changed = novel or (watch.present and not present)
+    is_quiet = waveform is not None and power(window) < QUIET * waveform.power
+    watch = watch._replace(
+        present=present, credit=min(watch.credit + EARNED, RESERVE), age=watch.age + 1
+    )
+    if is_quiet or watch.credit < 1 or not (has_changed or watch.age >= watch.pause):
+        return watch
 
     observed, noise = window, Spectrogram.steady(np.zeros(1), np.zeros(1))
     if waveform:
@@ -52,9 +58,14 @@ def watched(watch: Watch, window: Samples, start: int, waveform: Waveform | None
         observed, noise = window - belief.mean, belief.variance
     may_be_alone = waveform is not None and power(window) < ALONE * waveform.power
     found = survey(observed, noise, waveform.duration if waveform and may_be_alone else None)
-    calm = age > 2 * watch.pause and (novel or lost)
-    pause = max(watch.pause // 4, 1) if calm else min(max(4 * watch.pause, 1), LONGEST_PAUSE)
-    spectra = (*watch.spectra[1 - REMEMBERED :], spectrum)
-    return Watch(
-        found or watch.finding, present or found is not None, watch.helps, spectra, 0, pause
+    # A change may have come late in this window, so the next one gets another look.
+    is_partial = has_changed and bool(watch.spectra) and not found
+    pause = BACK_OFF * (1 if has_changed else watch.pause)
+    return watch._replace(
+        finding=found or watch.finding,
+        present=present or found is not None,
+        spectra=(*watch.spectra[1 - REMEMBERED :], spectrum),
+        credit=watch.credit - 1,
+        age=0,
+        pause=1 if is_partial else min(pause, LONGEST_PAUSE),
     )

@@ -104,6 +104,8 @@ class AnyLmmse(Separator):
     thread_safe = one_by_one = remodulates = True
     waveform: Waveform
     HOP = 128  # samples, of the spectrogram
+    SIGNIFICANT = 1.4  # times the SOI's own density; the spectrogram errs by 13%
+    FLOOR = 0.03  # of that density: weaker noise cannot be measured, and is taken as white
 
     def __init__(self, waveform: Waveform, interference: Recording | None = None) -> None:
         super().__init__(waveform)
@@ -123,10 +125,9 @@ class AnyLmmse(Separator):
         if self._density is None:
             total = squared(stft(samples, self.HOP)) * np.float32(1 / self.HOP)
             total = moving_average(moving_average(total, 41, 0, "reflect"), 3, 1, "wrap")
-            excess = np.maximum(
-                total - waveform.spectrum(frequencies).astype("f"), 0.3 * abs(total)
-            )
-            noise = Spectrogram.of_frames(excess + np.float32(1e-3), lattice)
+            own = waveform.spectrum(frequencies).astype("f")
+            excess = np.maximum(total - self.SIGNIFICANT * own, 0) + self.FLOOR * own.max()
+            noise = Spectrogram.of_frames(excess, lattice)
         else:
             level = interference_power(samples, waveform.power)
             noise = Spectrogram.steady(level * self._density + 1e-3, fft.fftshift(frequencies))

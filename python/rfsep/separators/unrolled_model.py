@@ -9,6 +9,7 @@ from rfsep.separators.base import Place, Separation, Separator
 from rfsep.separators.model_info import ModelInfo
 from rfsep.separators.runtime import Sessions
 from rfsep.separators.unrolled import FOLD, detect
+from rfsep.separators.white_noise import in_white_noise
 from rfsep.waveforms import Waveform
 
 INPUTS = ("index", "residual", "features", "hidden")
@@ -48,4 +49,5 @@ class UnrolledSeparator(Separator):
             return as_complex(wave), as_complex(image), gains, hidden
 
         modem = self.waveform.modem(place.start, length, tapered=True)
-        return Separation(*detect(window, self.waveform, modem, network, options["passes"], NUMPY))
+        found = Separation(*detect(window, self.waveform, modem, network, options["passes"], NUMPY))
+        return in_white_noise(window, found, self.waveform, place.start) or found

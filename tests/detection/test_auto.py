@@ -1,0 +1,120 @@
+"""Joint detection, under interferers that stock GNU Radio blocks make."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from gnuradio import blocks, digital, gr, rfsep
+from scipy import signal
+
+from graphs import run_block
+from rfsep.dsp.tones import phasor
+from rfsep.emitters.parts import normalised
+from rfsep.emitters.sources import open_source
+from rfsep.separators import Stream, separate
+from rfsep.waveforms import FRAME, get_waveform
+from signals import ber, noise, separator_for, transmission, wideband_fm
+
+LENGTH, ENDS = 3 * FRAME, 3200
+
+
+def through_a_channel(samples, stretch):
+    """An echo, a carrier offset, and a radio at another rate."""
+    samples = signal.resample(samples, round(stretch * len(samples)))[1234:][:LENGTH]
+    samples = signal.lfilter([1, 0, 0, 0.2j], 1, samples) * phasor(0.0113 * np.arange(LENGTH))
+    return normalised(samples).astype(np.complex64)
+
+
+@cache
+def interferer(kind):
+    rng = np.random.default_rng(3)
+    if kind == "8-PSK":
+        modulator = digital.generic_mod(digital.constellation_8psk().base(), False, 4, True, 0.3)
+        sent = run_block(modulator, rng.integers(256, size=10_000, dtype=np.uint8))[0].data
+        return through_a_channel(sent, 1.37)
+    grid = np.zeros((260, 512), complex)
+    grid[:, np.r_[-170:0, 1:171]] = 1j ** rng.integers(4, size=(260, 340))
+    graph, sink = gr.top_block(), blocks.vector_sink_c()
+    symbols = blocks.vector_source_c(np.fft.ifft(grid).ravel().tolist(), False, 512)
+    graph.connect(symbols, digital.ofdm_cyclic_prefixer(512, [40] + 6 * [36], 0, ""), sink)
+    graph.run()
+    return through_a_channel(np.array(sink.data()), 1.0731)
+
+
+def mixed(soi, interference, sinr_db):
+    samples, bits = transmission(soi, len(interference))
+    gain = np.float32(10 ** (-sinr_db / 20))
+    return samples + gain * interference + noise(len(samples), -20), bits
+
+
+def scored(method, soi, mixture, bits):
+    """The BER, and the BER that the LLRs predict."""
+    ends = get_waveform(soi).bit_count(ENDS)
+    llr = separate(separator_for(method, soi), mixture)[1][ends:-ends]
+    return ber(llr, bits[ends:]), np.mean(1 / (1 + np.exp(abs(llr))))
+
+
+@pytest.mark.parametrize("kind", ["OFDM", "8-PSK"])
+@pytest.mark.parametrize("soi", ["qpsk", "ofdm", "bpsk:sps=6.4,rolloff=0.35"])
+def test_a_digital_interferer_is_taken_away(soi, kind):
+    scene = mixed(soi, interferer(kind), -21)
+    assert scored("general", soi, *scene)[0] > 0.1
+    assert scored("auto", soi, *scene)[0] < 0.01
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"), [("OFDM", "OFDM with QPSK, FFT 549"), ("8-PSK", "8-PSK at 5.48")]
+)
+def test_the_block_says_what_it_found(kind, words):
+    mixture, _ = mixed("qpsk", interferer(kind), -18)
+    estimate, _, _, rest, status = run_block(rfsep.separator(), mixture, outputs=4, port="status")
+    assert words in status[-1]["interferer"]
+    np.testing.assert_allclose(estimate.data + rest.data, mixture, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["OFDM", "8-PSK"])
+def test_frames_stand_alone(kind):
+    samples, bits = transmission("qpsk", FRAME)
+    llr = separate(separator_for("auto"), samples + 10 * interferer(kind).reshape(3, -1))[1]
+    assert np.mean((llr > 0) != bits) < 0.01
+
+
+def test_it_follows_interferers_that_stop_start_and_change():
+    parts = interferer("OFDM"), np.zeros(LENGTH), interferer("8-PSK"), wideband_fm(LENGTH, 0)
+    mixture, bits = mixed("qpsk", np.concatenate(parts).astype(np.complex64), -18)
+    wrong = (separate(separator_for("auto"), mixture)[1] > 0) != bits
+    assert wrong.reshape(4, 6, -1)[:, 3:5].mean((1, 2)).max() < 0.01
+
+
+def test_results_depend_on_neither_chunks_nor_threads():
+    mixture, _ = mixed("qpsk", interferer("OFDM"), -12)
+    whole, pieces = (
+        np.concatenate([one.llr for one in Stream(separator_for("auto"), threads=n).run(chunks)])
+        for n, chunks in ((1, [mixture]), (3, np.array_split(mixture, 37)))
+    )
+    np.testing.assert_allclose(pieces, whole, atol=1e-3)
+
+
+@pytest.mark.parametrize("soi", ["qpsk", "ofdm", "8psk:sps=5.3"])
+@pytest.mark.parametrize("snr_db", [5, 300])
+def test_the_soi_alone_is_never_removed(soi, snr_db):
+    mixture = transmission(soi, FRAME)[0] + noise(FRAME, -snr_db)
+    auto, general = (separate(separator_for(m, soi), mixture)[1] for m in ("auto", "general"))
+    np.testing.assert_allclose(auto, general, atol=1e-3)
+
+
+@pytest.mark.parametrize("family", ["psk", "oqpsk", "qam", "gmsk", "wifi", "nr", "broadcast"])
+def test_it_is_no_worse_than_general_and_knows_its_errors(family):
+    interference = normalised(open_source(f"gen:{family}:1001").read()[: 2 * FRAME])
+    for sinr_db in (-27, -15, -3):
+        scene = mixed("qpsk", interference, sinr_db)
+        (auto, predicted), (general, _) = (scored(m, "qpsk", *scene) for m in ("auto", "general"))
+        assert auto < 1.1 * general + 1e-3
+        assert auto < 2 * predicted + 1e-3
+
+
+def test_silence_and_short_inputs():
+    for mixture in (np.zeros(FRAME, np.complex64), 8 * interferer("OFDM")[:700]):
+        estimate, llr = separate(separator_for("auto"), mixture)
+        assert len(estimate) == len(mixture)
+        assert np.isfinite(llr).all()
