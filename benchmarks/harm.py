@@ -48,9 +48,8 @@ def main() -> None:
         waveform, counts, rng = get_waveform(soi), Counter(), np.random.default_rng(0)
         separators = [open_separator(method, soi) for method in ("auto", "general")]
         row(soi, "SINR", "auto's errors", "predicted", "general's errors", "fault")
-        for name, samples in scenes(
-            arguments.recordings, arguments.part, range(*arguments.variants)
-        ):
+        variants = range(*arguments.variants)
+        for name, samples in scenes(arguments.recordings, arguments.part, variants):
             for sinr_db in range(-30, 31, arguments.step):
                 bits = rng.integers(2, size=waveform.bit_count(len(samples)))
                 sent = waveform.modulate(bits)

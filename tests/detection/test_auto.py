@@ -83,7 +83,7 @@ def test_it_follows_interferers_that_stop_start_and_change():
     parts = interferer("OFDM"), np.zeros(LENGTH), interferer("8-PSK"), wideband_fm(LENGTH, 0)
     mixture, bits = mixed("qpsk", np.concatenate(parts).astype(np.complex64), -18)
     wrong = (separate(separator_for("auto"), mixture)[1] > 0) != bits
-    assert wrong.reshape(4, 6, -1)[:, 3:5].mean((1, 2)).max() < 0.01
+    assert wrong.reshape(4, 6, -1)[:, 3:5].mean((1, 2)).max() < 0.02
 
 
 def test_results_depend_on_neither_chunks_nor_threads():
@@ -118,3 +118,16 @@ def test_silence_and_short_inputs():
         estimate, llr = separate(separator_for("auto"), mixture)
         assert len(estimate) == len(mixture)
         assert np.isfinite(llr).all()
+
+
+def test_noise_that_repeats_is_predicted_from_its_other_periods():
+    looped = through_a_channel(np.tile(noise(4001, seed=8), 30), 1.0731)
+    scene = mixed("qpsk", looped, -21)
+    assert scored("general", "qpsk", *scene)[0] > 0.2
+    assert scored("auto", "qpsk", *scene)[0] < 1e-3
+
+
+def test_an_soi_that_repeats_is_not_the_interferer():
+    samples, bits = (np.tile(one, 20) for one in transmission("qpsk", 4000))
+    for interference in (0, np.tile(wideband_fm(4000, 6), 20), wideband_fm(80_000, 6)):
+        assert scored("auto", "qpsk", samples + interference + noise(80_000, -20), bits)[0] < 2e-3

@@ -24,6 +24,8 @@ class Interferer(InterfererModel):
 class Structure(ABC):
     """What stays the same from window to window. It is immutable."""
 
+    is_demodulated = True
+
     @property
     @abstractmethod
     def period(self) -> float:

@@ -13,6 +13,7 @@ import numpy as np
 from rfsep.arrays import Array, Floats, Samples
 from rfsep.dsp import kernels
 
+NOISE_LIKE = "noise-like"
 # Levels on each axis (0 for Gaussian), half their distance, and whether turned by 45 degrees.
 ALPHABETS = {
     "empty": (1, 1, 0),
@@ -22,7 +23,7 @@ ALPHABETS = {
     "boosted QPSK": (2, 1, 0),
     "pilot": (2, 2**-0.5, 1),
     "boosted pilot": (2, 4 / 3 * 2**-0.5, 1),
-    "noise-like": (0, 1, 0),
+    NOISE_LIKE: (0, 1, 0),
 }
 _KINDS = [  # the share of each alphabet, in that order
     (1, 0, 0, 0, 0, 0, 0, 0),
@@ -89,4 +90,4 @@ class ResourceGrid:
         sent = dict(zip(ALPHABETS, self._counts.sum(1), strict=True))
         total = sum(sent.values()) - sent["empty"]
         data = [name for name in ("QPSK", "16-QAM", "64-QAM") if sent[name] > 0.1 * total]
-        return ", ".join(data) or "noise-like"
+        return ", ".join(data) or NOISE_LIKE

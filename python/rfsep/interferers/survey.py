@@ -5,11 +5,13 @@
 | OFDM | A correlation at the FFT's length, which comes and goes at the symbol rate |
 | PSK or QAM | A line at the symbol rate in the envelope |
 | BPSK or offset QPSK | Two lines in the square, the bit rate apart |
+| Anything that repeats | A correlation at its period |
 """
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -26,16 +28,20 @@ from rfsep.interferers.carrier_blind import BlindEqualiser, Equalised, phase_of
 from rfsep.interferers.harmonics import ring_weights, unit_power
 from rfsep.interferers.ofdm import OfdmStructure
 from rfsep.interferers.ofdm_timing import find_symbols, lag_products
+from rfsep.interferers.repeating import Repetition
+from rfsep.interferers.resource_grid import NOISE_LIKE
 from rfsep.interferers.single_carrier import COMPLEX, CarrierInterferer, CarrierStructure, advantage
 from rfsep.waveforms.constellation import Constellation
 
 SHORTEST = 4096  # samples
 FFT_SIZES = 24, 14_000  # samples: 32 to 8,192, from a radio at 0.75 to 1.7 times their rate
+SHORTEST_REPEAT = 512  # samples; nearer than this, the SOI's symbols are not independent enough
 SPS = 1.9, 68
 LINE = 22.0  # a spectral line's power over its surroundings'; chance: once in 100,000 surveys
 CORRELATION = 13.0  # and a correlation's, which has to pass that test afterwards
 KEYED = 14.0  # and the carrier's line in the symbols' Mth power; chance: once in 100
 CLEAR = 0.04  # nats a symbol; a fit to noise or to FM has none
+EXACT = 1.0  # nats a sample, for a repetition that leaves under a quarter of the power
 SAME_RATE = 2e-3  # as the SOI, within which a signal may be the SOI itself
 FULL_BAND = (-0.5, 0.5)
 
@@ -68,15 +74,21 @@ def survey(
     even = observed * (np.maximum(local, 1) * level).repeat(256)[: len(observed)] ** -0.5
     even -= even.mean()
     band = _band(even)
-    for search in (_ofdm_guesses, _carrier_guesses):
-        for guess in search(even, band):
-            if soi_period and abs(guess.period / soi_period - 1) < SAME_RATE:
-                continue
-            if (fitted := guess.fit(observed, noise, FULL_BAND)) and fitted.clarity > CLEAR:
-                return Finding(
-                    _refined(guess, fitted, observed), fitted.constellation, fitted.snr_db
-                )
-    return None
+    peaks, fallback = _correlation_peaks(even, band), None
+    for guess in chain(
+        () if soi_period else _repetition_guess(even, band, peaks),  # its lines mislead the rest
+        _ofdm_guesses(even, band, peaks),
+        _carrier_guesses(even, band),
+    ):
+        if soi_period and abs(guess.period / soi_period - 1) < SAME_RATE:
+            continue
+        if (fitted := guess.fit(observed, noise, FULL_BAND)) and fitted.clarity > CLEAR:
+            found = Finding(_refined(guess, fitted, observed), fitted.constellation, fitted.snr_db)
+            is_exact = guess.is_demodulated or fitted.clarity > EXACT
+            if is_exact and fitted.constellation != NOISE_LIKE:
+                return found
+            fallback = fallback or found  # it explains only a part
+    return fallback
 
 
 def _refined(structure: Structure, fitted: Interferer, observed: Samples) -> Structure:
@@ -113,8 +125,9 @@ def _fast_below(count: int) -> int:
     )
 
 
-def _ofdm_guesses(samples: Samples, band: _Band) -> Iterator[Structure]:
-    longest = min(FFT_SIZES[1], len(samples) // 3)
+def _correlation_peaks(samples: Samples, band: _Band) -> Array:
+    """The squared autocorrelation at each lag where it stands out, and otherwise zero."""
+    longest = len(samples) // 2
     spectrum = fft.fft(samples, fft.next_fast_len(len(samples) + longest))
     # Spurs and the SOI would correlate at every lag, so whatever stands out is turned down.
     strength = squared(spectrum)
@@ -126,7 +139,20 @@ def _ofdm_guesses(samples: Samples, band: _Band) -> Iterator[Structure]:
     logs = np.log(correlation + np.float32(1e-20))
     contrast = correlation / np.exp(moving_average(logs, 16 * reach + 1)) * 0.56
     correlation[: FFT_SIZES[0]] = 0
-    correlation *= contrast > CORRELATION
+    return np.asarray(correlation * (contrast > CORRELATION))
+
+
+def _repetition_guess(samples: Samples, band: _Band, peaks: Array) -> Iterator[Structure]:
+    # A lag between two samples shares its peak out, and a long one has fewer products.
+    overlap = len(samples) - np.arange(len(peaks))
+    strength = (peaks + moving_average(peaks, 3) * 3) / overlap**1.5
+    if peaks[lag := SHORTEST_REPEAT + int(strength[SHORTEST_REPEAT:].argmax())]:
+        yield Repetition(_fine_lag(samples, np.arange(len(samples) - lag), lag, band))
+
+
+def _ofdm_guesses(samples: Samples, band: _Band, peaks: Array) -> Iterator[Structure]:
+    correlation = peaks[: min(FFT_SIZES[1], len(samples) // 3) + 1].copy()
+    reach = math.ceil(4 / band.share)
     for _ in range(4):
         if not correlation[lag := int(correlation.argmax())]:
             return
@@ -157,19 +183,23 @@ def _measured(samples: Samples, lag: int, prefix: float, band: _Band) -> OfdmStr
     if prefix < 1:
         return None
     inside = (np.rint(timing.starts - prefix)[:, None] + np.arange(math.ceil(prefix))).ravel()
-    early, useful = samples[inside.astype(int).clip(0)], float(lag)
+    useful = _fine_lag(samples, inside, lag, band)
+    prefix += lag - useful
+    return OfdmStructure(useful, prefix, band.share) if 1 <= prefix < 0.35 * useful else None
+
+
+def _fine_lag(samples: Samples, inside: Array, lag: float, band: _Band) -> float:
+    """That near `lag` at which the samples at `inside` correlate best."""
+    early = samples[inside.astype(int).clip(0)]
     for step in (0.3 / band.share, 0.1 / band.share):
-        copies = (
-            low_pass(1.0, 15).correlate(samples, inside + useful + n * step) for n in (-1, 0, 1)
-        )
+        copies = (low_pass(1.0, 15).correlate(samples, inside + lag + n * step) for n in (-1, 0, 1))
         below, at, above = (
             abs(np.vdot(early, copy)) / (np.linalg.norm(copy) + 1e-30) for copy in copies
         )
-        useful += step * float(
+        lag += step * float(
             np.clip((above - below) / (2 * (2 * at - above - below) + 1e-30), -1, 1)
         )
-    prefix += lag - useful
-    return OfdmStructure(useful, prefix, band.share) if 1 <= prefix < 0.35 * useful else None
+    return lag
 
 
 def _aliases(sps: float, carrier: float, band: _Band) -> int:
@@ -190,6 +220,8 @@ def _carrier_guesses(samples: Samples, band: _Band) -> Iterator[Structure]:
     equalised = BlindEqualiser(
         guess.lattice(len(samples)).take(samples), guess.aliases
     ).constant_modulus()
+    if not _is_random(equalised.symbols):
+        return
     trials = []
     for name, points in COMPLEX.items():
         cycles = phase_of(equalised, points)
@@ -201,14 +233,19 @@ def _carrier_guesses(samples: Samples, band: _Band) -> Iterator[Structure]:
         yield CarrierStructure(sps, carrier, name, _aliases(sps, carrier, band))
 
 
+def _is_random(symbols: Samples) -> bool:
+    """Data is, once equalised. Samples of FM are not."""
+    lags = [abs(np.vdot(symbols[:-lag], symbols[lag:])) for lag in range(1, 16)]
+    return bool(max(lags) < (0.12 + 3 / len(symbols) ** 0.5) * np.vdot(symbols, symbols).real)
+
+
 def _is_keyed(equalised: Equalised, points: Constellation) -> bool:
-    """FM too fits a ring of points. But its phase favours none of them, and moves smoothly."""
+    """FM too fits a ring of points. But its phase favours none of them."""
     symbols, radius = equalised.symbols, abs(equalised.symbols)
     lines = squared(
         fft.fft(unit_power(symbols, radius, points.symmetry) * ring_weights(points, radius))
     )
-    smoothness = abs(np.vdot(symbols[:-1], symbols[1:])) / np.vdot(symbols, symbols).real
-    return bool(lines.max() > KEYED * lines.mean() and smoothness < 0.25)
+    return bool(lines.max() > KEYED * lines.mean())
 
 
 def _real_guess(samples: Samples, band: _Band) -> Iterator[Structure]:

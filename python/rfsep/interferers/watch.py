@@ -34,7 +34,9 @@ class Watch(NamedTuple):
     """The age at which another is made, though nothing seems new."""
 
     def __str__(self) -> str:
-        return str(self.finding) if self.present else "no OFDM, PSK or QAM interferer"
+        if not self.present:
+            return "no OFDM, PSK or QAM interferer"
+        return f"{self.finding}{'' if self.helps else ', which is left to the network'}"
 
 
 def watched(watch: Watch, window: Samples, start: int, waveform: Waveform | None) -> Watch:

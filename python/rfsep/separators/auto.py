@@ -66,8 +66,11 @@ class Auto(Separator):
         window = padded(window, self.granule)
         if not (joint := self._joint(structure, window, Place(start))):
             return False
-        plain = self._network_llr(window, Place(start))
-        return bool(HANDICAP * joint.expected_ber < error_probability(plain).mean())
+        plain, after = (
+            float(error_probability(self._network_llr(one, Place(start))).mean())
+            for one in (window, joint.cleaned)
+        )
+        return HANDICAP * min(joint.expected_ber, after) < plain
 
     def separate(self, windows: Samples) -> Separation:
         return self.each_alone(windows)
@@ -83,6 +86,9 @@ class Auto(Separator):
             after = self._network_llr(joint.cleaned, place)
             is_rival = not (joint.is_buried and joint.expected_ber < FAR_AHEAD)
             plain = self._network_llr(window[0], place) if is_rival else None
+            if plain is not None and not structure.is_demodulated:
+                # A mere prediction adds errors of its own, which the mixture itself is free of.
+                llr = after = (after + plain) / 2
             llr = best_of(llr, after, plain, joint.unresolved, self.waveform.bits_per_period)
         symbols = as_complex(self.waveform.constellation.soft_symbols(llr[None], NUMPY))
         return Separation(self.waveform.shape(symbols, place.start, window.shape[1]), llr[None])
