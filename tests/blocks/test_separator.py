@@ -109,7 +109,7 @@ def test_stop_restart_lock_and_unlock():
             seen = mse.samples()
             while mse.samples() < seen + 5 * FRAME:
                 time.sleep(0.01)
-            assert seen or mse.mse_db() < -30
+            assert mse.mse_db() < -30
             graph.lock()
             graph.unlock()
         graph.stop()
@@ -148,7 +148,7 @@ def test_only_a_live_stream_sheds_load(live):
     assert len(out.tags("shed")) == block.shed_windows()
     assert (block.shed_windows() > 0) == live
     assert np.count_nonzero(out.data == 0) == sum(length for _, length in out.tags("shed"))
-    assert status[0]["latency_s"] >= 0
+    assert live or status[-1]["latency_s"] >= 0.02  # no window can take less than its sleep
 
 
 @pytest.mark.parametrize(("form", "method"), [(None, "lmmse:"), ("block", "lmmse-block:")])

@@ -41,7 +41,7 @@ def test_every_impairment_at_once_under_interference(soi, seed):
     mixture = Radio(noise_db=-20, bits=radio.bits).receive(
         truth, interference, np.random.default_rng(0)
     )
-    assert errors.ber < 1.5 * ber(separate(separator_for("general", soi), mixture)[1], bits) + 4e-3
+    assert errors.ber < 1.8 * ber(separate(separator_for("general", soi), mixture)[1], bits) + 3e-4
     assert receptions[0].offset < FRAME
     assert receptions[2].cfo == pytest.approx(radio.cfo, abs=2e-5)
     assert receptions[5].clock_error == pytest.approx(radio.clock_error, abs=6e-6)

@@ -72,11 +72,14 @@ def test_beats_lmmse_under_a_constant_envelope(name, soi):
     assert network < linear / (20 if soi == "qpsk" else 2)
 
 
-@both
-@pytest.mark.parametrize("name", ["unet", "wavenet"])
-def test_the_papers_networks_have_learnt(name, soi):
+@pytest.mark.parametrize(
+    ("name", "soi", "gain_db"),
+    [("unet", "qpsk", 1.3), ("unet", "ofdm", 2.2), ("wavenet", "qpsk", 3), ("wavenet", "ofdm", 3)],
+)
+def test_the_papers_networks_beat_silence(name, soi, gain_db):
     truth = transmission(soi, FRAME)[0]
-    assert mse_db(separate(separator_for(name, soi), truth + wideband_fm(FRAME, 9))[0], truth) < -1
+    estimate = separate(separator_for(name, soi), truth + wideband_fm(FRAME, 9))[0]
+    assert mse_db(estimate, truth) < mse_db(0, truth) - gain_db
 
 
 @both
