@@ -5,4 +5,4 @@ Nothing is imported here, so that the command line starts at once. The entry poi
 `rfsep.recordings.open_recording` and `rfsep.receiver.Receiver`.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

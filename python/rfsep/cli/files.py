@@ -1,4 +1,4 @@
-"""What `separate`, `receive` and `cancel` share: one capture in, and samples, bits and LLRs out."""
+"""What `separate` and `receive` share: one capture in, and samples, bits and LLRs out."""
 
 import logging
 import sys
