@@ -2,6 +2,7 @@
 
 from rfsep.waveforms import from_constellation as waveform
 
+from .canceller import canceller
 from .interference_source import interference_source
 from .lmmse import lmmse
 from .matched_filter import matched_filter
@@ -13,6 +14,7 @@ from .soi_source import soi_source
 
 __all__ = [
     "ber_sink",
+    "canceller",
     "interference_source",
     "lmmse",
     "matched_filter",

@@ -13,7 +13,7 @@ import pmt
 from rfsep.arrays import Array
 from rfsep.errors import RfsepError, check_range
 from rfsep.receiver import Receiver, Reception
-from rfsep.separators import Separator
+from rfsep.separators import Separator, open_separator
 from rfsep.waveforms import FRAME, Waveform
 from rfsep.waveforms.packets import PACKET_BITS, PAYLOAD_BITS
 
@@ -56,13 +56,8 @@ class receiver(StreamingBlock[Receiver]):
         make_receiver = partial(
             Receiver, window=window, rate_ratio=ratio, packets=packets, live=live, threads=threads
         )
-        super().__init__(
-            method,
-            soi,
-            device,
-            OUTPUTS,
-            make_receiver,
-        )
+        opener = partial(open_separator, soi=soi, device=device)
+        super().__init__(method, opener, OUTPUTS, make_receiver)
         self._sample_rate, self._packets = sample_rate, packets
         self.message_port_register_out(pmt.intern("pdus"))
         self._rewind()

@@ -1,8 +1,7 @@
-"""What `separator` and `receiver` share: a threaded engine, its load, and switching models."""
+"""What the separating blocks share: a threaded engine, its load, and switching models."""
 
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -11,9 +10,7 @@ import pmt
 from gnuradio import gr
 
 from rfsep.receiver import Receiver
-from rfsep.recordings import Recording
-from rfsep.separators import Separator, Stream, open_separator
-from rfsep.waveforms import Waveform
+from rfsep.separators import Separator, Stream
 
 from .block import Block
 
@@ -30,16 +27,16 @@ class StreamingBlock(Block, Generic[Engine]):
     def __init__(
         self,
         method: str | Path | Separator,
-        soi: str | Waveform | Recording,
-        device: str,
+        opener: Callable[[str | Path | Separator], Separator],
         outputs: list[str],
         make_engine: Callable[[Separator], Engine],
     ) -> None:
-        self._open = partial(open_separator, soi=soi, device=device)
+        self._open = opener
         self._separator = self._open(method)
         self._make_engine: Callable[[Separator], Engine] = make_engine
         self._engine: Engine = make_engine(self._separator)
-        outputs = outputs if self._separator.waveform else outputs[:1]  # a recording has no bits
+        if "bits" in outputs and not self._separator.waveform:  # a recording has none
+            outputs = outputs[:1]
         super().__init__(np.complex64, outputs, lookahead=4 * self._engine.hop * self._engine.batch)
         self._began = self._fed = self._reported = 0.0
         self._listen("method", self.set_method)

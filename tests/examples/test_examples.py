@@ -116,6 +116,14 @@ def test_a_link_of_stock_blocks_is_recovered(compiled):
     assert int(after) < int(before) / 30
 
 
+def test_a_stock_demodulator_works_after_the_canceller(compiled):
+    without, cancelled = python(compiled, "cancel_gmsk.py").splitlines()[-2:]
+    errors, bits = map(int, re.findall(r"\((\d+) in (\d+) bits", cancelled)[0])
+    assert "unlocked" in without
+    assert bits > 55_000
+    assert errors < 0.01 * bits
+
+
 def test_compare(compiled):
     printed = python(compiled, "compare.py", "--frames=4", "--device=cpu")
     mse_db = {

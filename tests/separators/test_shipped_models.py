@@ -54,7 +54,7 @@ CUDA_OPERATORS = {
 
 
 def test_all_are_there_small_and_trained_on_generated_emitters_only():
-    assert len(shipped()) == 2 * len(NAMES) + 1
+    assert len(shipped()) == 2 * len(NAMES) + 2
     assert sum(path.stat().st_size for _, path in shipped()) < 30e6
     for _, path in shipped():
         assert not read_info(path).trained_on

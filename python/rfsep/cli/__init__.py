@@ -15,6 +15,8 @@ from rfsep.errors import RfsepError
 # Only the chosen one is imported, so that --help is instant.
 COMMANDS = {
     "demo": "mix, separate and measure, with nothing to download",
+    "inspect": "say what the strongest signal in a capture is, and what can be gained",
+    "cancel": "take an interferer out of a capture, for any decoder",
     "separate": "clean a synchronised recording",
     "receive": "synchronise to a radio's capture, clean it and decode it",
     "train": "train a separator on your interferer",

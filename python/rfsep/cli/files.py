@@ -1,4 +1,4 @@
-"""What `separate` and `receive` share: one capture in, and samples, bits and LLRs out."""
+"""What `separate`, `receive` and `cancel` share: one capture in, and samples, bits and LLRs out."""
 
 import logging
 import sys
@@ -57,8 +57,8 @@ class Capture:
         stack = self.recording if self.source.is_stack else None
         self.frame_length = stack.parts[0].length if stack else None
 
-    def chunks(self) -> Iterator[Samples]:
-        heard, total = False, len(self.recording) if self.recording else None
+    def chunks(self, may_be_silent: bool = False) -> Iterator[Samples]:
+        heard, total = may_be_silent, len(self.recording) if self.recording else None
         with tqdm(total=total, unit="S", unit_scale=True, disable=None, delay=1) as bar:
             for chunk in self.source.chunks():
                 heard, self.count = heard or bool(chunk.any()), self.count + len(chunk)

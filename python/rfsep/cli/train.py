@@ -26,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--arch",
         metavar="A[:KEY=N,...]",
-        help="start afresh with unrolled, folded, wavenet or unet, at this size",
+        help="start afresh with unrolled, band, folded, wavenet or unet, at this size",
     )
     add("--minutes", type=float, default=5, help="time to train for (default: 5)")
     add("--steps", type=int, help="train for this many steps instead; a seed then repeats exactly")

@@ -9,7 +9,8 @@ import numpy as np
 from matplotlib import image, ticker
 from matplotlib.figure import Figure
 
-from rfsep.arrays import Array, Samples
+from rfsep.arrays import Array, Samples, power
+from rfsep.dsp.filters import spectral_density
 from rfsep.evaluation.snapshot import Snapshot
 from rfsep.evaluation.summary import Summary
 from rfsep.evaluation.tables import labels
@@ -169,4 +170,24 @@ def before_and_after(snapshot: Snapshot) -> Figure:
                 xlabel="I",
                 ylabel="Q" * labelled,
             )
+    return figure
+
+
+def capture(subject: tuple[Samples, float | None, str]) -> Figure:
+    """The spectrum, spectrogram and envelope of some samples, given their rate and a title."""
+    samples, rate, title = subject
+    samples = samples / np.float32(power(samples) ** 0.5)
+    figure = Figure((10, 3.4), layout="constrained")
+    spectrum, waterfall, envelope = figure.subplots(1, 3)
+    scale, unit = (rate / 1e3, "kHz") if rate else (1, "cycles a sample")
+    frequencies, density = spectral_density(samples, 512)
+    spectrum.plot(scale * frequencies, 10 * np.log10(density + 1e-12), color=COLOURS[2])
+    spectrum.set(xlabel=unit, ylabel="dB")
+    levels = 10 * np.log10(_spectrogram(samples).T)
+    extent = 0, len(samples) / 1e3, -scale / 2, scale / 2
+    waterfall.imshow(levels, aspect="auto", origin="lower", extent=extent, vmin=levels.max() - 60)
+    waterfall.set(xlabel="thousands of samples", ylabel=unit)
+    envelope.hist(abs(samples), 80, range=(0, 3), color=COLOURS[2])
+    envelope.set(xlabel="magnitude over its RMS", yticks=[])
+    figure.suptitle(title)
     return figure

@@ -20,6 +20,10 @@ class Interferer(InterfererModel):
     constellation: str
     snr_db: float
 
+    def clarity_under_soi(self) -> float:
+        """As of the last update. Near 0, its estimate has taken the SOI for dense symbols."""
+        return self.clarity
+
 
 class Structure(ABC):
     """What stays the same from window to window. It is immutable."""

@@ -29,6 +29,7 @@ SCATTERED = 1.5  # times the expected scatter, at which elements are decided aga
 SOI_TOLERANCE = 0.3  # by which the SOI's model may misjudge its own variance
 NULL = 0.08  # of its neighbours' power, under which a subcarrier is empty
 SCALES = (0.8, 0.9, 1.0, 1.1)
+PARTS = 5  # of the SOI's band, which it may fill unevenly
 MOST_ROUNDS = 8
 CONVERGED = 0.1  # nats an element that a round must gain
 
@@ -210,12 +211,7 @@ class OfdmInterferer(Interferer):
         self._resources.learn(prune=True)
         self._elements, self._received, self._fitted = elements, received, fitted
 
-        some = np.s_[:, :: received.size // 4000 + 1]
-        noise, strength = noise[some], squared(received[some])
-        total = np.maximum(moving_average(strength, NEIGHBOURS // 4, 1), noise)
-        advantage = elements.log_likelihood[some] + np.log(total / noise) + strength / total
-        sent = squared(fitted[some]) + doubt[some] > 3 * noise
-        self.clarity = float(advantage[sent].sum() / (np.count_nonzero(sent) + 100))
+        self.clarity = _clarity(received, noise, elements.log_likelihood, squared(fitted) + doubt)
         self.constellation = self._resources.constellations
         self.snr_db = decibels(power(fitted) / float(self._floor.mean() * self._attenuation.mean()))
 
@@ -308,6 +304,8 @@ class OfdmInterferer(Interferer):
                     break
                 variance = variance * np.maximum(scatter, 1)
         self._updates += 1
+        latest = received, variance, elements.log_likelihood, fitted
+        self._latest = [one[:, inner] for one in latest]
         self._correction = grid.modulate(fitted[:, inner] - self._fitted[:, columns])
 
         # The prefix repeats its symbol, so the elements fill only part of the samples' dimensions.
@@ -331,8 +329,26 @@ class OfdmInterferer(Interferer):
         mean = self._first_estimate + self._lattice.give(self._correction - echo)
         return Belief(mean, Spectrogram.of_frames(own + floor + bursts, self._lattice))
 
+    def clarity_under_soi(self) -> float:
+        count, clarities = min(PARTS, len(self._near)), []
+        parts = (np.array_split(one, count, 1) for one in self._latest)
+        for received, noise, log_likelihood, fitted in zip(*parts, strict=True):
+            if power(fitted) > 3 * noise.mean():
+                clarities.append(_clarity(received, noise, log_likelihood, squared(fitted)))
+        return min(clarities, default=0.0)
+
     def estimate(self) -> Samples:
         return np.asarray(self._first_estimate + self._lattice.give(self._correction))
+
+
+def _clarity(received: Samples, noise: Array, log_likelihood: Array, energy: Array) -> float:
+    """Of the elements whose `energy` shows that they were sent."""
+    some = np.s_[:, :: received.size // 4000 + 1]
+    noise, strength = noise[some], squared(received[some])
+    total = np.maximum(moving_average(strength, NEIGHBOURS // 4, 1), noise)
+    advantage = log_likelihood[some] + np.log(total / noise) + strength / total
+    sent = energy[some] > 3 * noise
+    return float(advantage[sent].sum() / (np.count_nonzero(sent) + 100))
 
 
 def _in_use(spectra: Samples, noise: Array) -> Array:

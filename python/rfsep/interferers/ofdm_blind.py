@@ -164,7 +164,7 @@ def _quarter_turn(towards: Array) -> Array:
 
 def _spread(taps: Array, noise: float) -> Any:
     """Less for a sparser impulse response. A slip gives it tails at every delay."""
-    return np.log(squared(taps) + noise).sum(-1)
+    return np.log(squared(taps) + noise + 1e-30).sum(-1)
 
 
 def _by_stretches(channel: Array, reference: Array, trusted: Array, bins: int) -> Array:

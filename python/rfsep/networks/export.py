@@ -11,7 +11,7 @@ from torch import nn
 
 from rfsep.files import atomic_write
 from rfsep.networks.model import Model
-from rfsep.networks.unrolled import UnrolledNetwork
+from rfsep.networks.unrolled import Passes
 from rfsep.separators.model_info import METADATA_KEY
 from rfsep.separators.unrolled import FEATURES, FOLD
 from rfsep.separators.unrolled_model import INPUTS, OUTPUTS
@@ -22,7 +22,7 @@ OPSET = 18
 class _OnePass(nn.Module):
     """The unrolled network's weights under their own names, with one pass for a `forward`."""
 
-    def __init__(self, network: UnrolledNetwork) -> None:
+    def __init__(self, network: Passes) -> None:
         super().__init__()
         self.one_pass = network.one_pass
 
@@ -33,7 +33,7 @@ class _OnePass(nn.Module):
 def _graph(model: Model) -> tuple[nn.Module, tuple[Any, ...], list[str], list[str], dict[str, Any]]:
     """What to trace, an input for it, the names of its inputs and outputs, and their free axes."""
     network = model.network.cpu().eval()
-    if isinstance(network, UnrolledNetwork):
+    if isinstance(network, Passes):
         steps = {0: "batch", 2: "steps"}
         axes = dict.fromkeys(["features", "hidden", "gains", "next_hidden"], steps)
         axes |= {name: {0: "batch", 1: "pairs"} for name in ("residual", "waveform")}

@@ -10,6 +10,7 @@ from onnx import numpy_helper
 from torch import nn
 
 from rfsep.errors import RfsepError, check_choice
+from rfsep.networks.band import BandNetwork
 from rfsep.networks.checkpoints import load_checkpoint, wavenet_options
 from rfsep.networks.folded import FoldedNetwork
 from rfsep.networks.unet import UNet
@@ -20,9 +21,11 @@ from rfsep.separators.model_kinds import is_torch_file
 from rfsep.separators.onnx_model import read_info
 from rfsep.separators.runtime import one_line
 from rfsep.waveforms import Waveform
+from rfsep.waveforms.band import Band
 
 ARCHITECTURES: dict[str, Any] = {
     "unrolled": UnrolledNetwork,
+    "band": BandNetwork,
     "folded": FoldedNetwork,
     "wavenet": WaveNet,
     "unet": UNet,
@@ -36,16 +39,19 @@ class Model:
     info: ModelInfo
 
     def inputs(
-        self, mixture: torch.Tensor, waveform: Waveform | None, start: int
+        self, mixture: torch.Tensor, soi: Waveform | Band | None, start: int
     ) -> tuple[Any, ...]:
         """The network's arguments, for a mixture that begins at that sample of the SOI."""
-        return (mixture, waveform, start) if self.info.architecture == "unrolled" else (mixture,)
+        more = {"unrolled": (soi, start), "band": (soi,)}
+        return mixture, *more.get(self.info.architecture, ())
 
 
 def build_model(architecture: str, options: dict[str, Any], waveform: Waveform | None) -> Model:
     check_choice("the architecture", architecture, ARCHITECTURES)
     if architecture == "folded" and not waveform:
         raise RfsepError("the folded network needs a known waveform; use --arch wavenet or unet")
+    if architecture == "band" and waveform:
+        raise RfsepError("the band network is for --soi band, or a recording of the SOI")
     try:
         first = [waveform] if architecture == "folded" else []
         network = ARCHITECTURES[architecture](*first, **options)
@@ -82,7 +88,8 @@ def load_model(
         weights = {name.removeprefix("module."): one for name, one in saved["model"].items()}
         options = wavenet_options(saved | {"model": weights}, path, dilation_cycle)
         info = build_model("wavenet", options, waveform).info
-    network = build_model(info.architecture, info.options, info.waveform or waveform).network
+    waveform = None if info.architecture == "band" else info.waveform or waveform
+    network = build_model(info.architecture, info.options, waveform).network
     # ONNX drops what inference does not use, such as a batch norm's step count.
     state = {name: one for name, one in network.state_dict().items() if not one.is_floating_point()}
     try:

@@ -1,7 +1,7 @@
 """The network of the unrolled detector, which serves any waveform."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, nn
@@ -11,13 +11,15 @@ from rfsep.arrays import Array
 from rfsep.errors import check_range
 from rfsep.networks.backend import torch_backend
 from rfsep.networks.residual import Residual
-from rfsep.separators.unrolled import FEATURES, FOLD, GAINS, IMAGE_FOLD, detect
+from rfsep.separators.unrolled import FEATURES, FOLD, GAINS, IMAGE_FOLD, Network, detect
 from rfsep.waveforms import Modem, Waveform
 
 # The detector's gains before training, which make it a blind linear receiver; and their scales.
 START = (0.75, 0.25, 0.2, 0, 0, 0, 0)
 SCALE = (1, 1, 1, 4, 4, 4, 4)
 DILATIONS = (1, 4)
+
+Gains: TypeAlias = tuple[float, ...]
 
 
 class _Linear(torch.autograd.Function):
@@ -89,8 +91,9 @@ class GatedPerPass(nn.Module):
 class Pass(nn.Module):
     """Any one pass, on real tensors. This is what a model file holds."""
 
-    def __init__(self, channels: int, passes: int) -> None:
+    def __init__(self, channels: int, passes: int, start: Gains, scale: Gains) -> None:
         super().__init__()
+        self._start, self._scale = start, scale
         self.stem = PerPass(passes, 4 * FOLD + Residual.LEVELS + FEATURES + 1, channels)
         self.layers = nn.ModuleList(GatedPerPass(passes, channels, d) for d in DILATIONS)
         self.head = PerPass(passes, channels, 2 * FOLD + 2 + GAINS, gain=0)
@@ -117,26 +120,26 @@ class Pass(nn.Module):
                     self.head(hidden, index).float().split([2 * FOLD, 2, GAINS], 1)
                 )
             wave = 2 * own + (4 * weights[:, :1]) * plain + (4 * weights[:, 1:]) * radial
-            gains = gains * gains.new_tensor(SCALE)[:, None] + gains.new_tensor(START)[:, None]
+            start, scale = (gains.new_tensor(one)[:, None] for one in (self._start, self._scale))
+            gains = gains * scale + start
         image = image.flatten(1, 2).transpose(1, 2).reshape(batch, -1)
         return wave.transpose(1, 2).reshape(batch, -1), image, gains, hidden
 
 
-class UnrolledNetwork(nn.Module):
-    """Mixture, `[batch, N, 2]`, to the SOI estimate in that shape and its LLRs, `[batch, bits]`."""
+class Passes(nn.Module):
+    """The weights of every pass. A subclass's `forward` runs the loop around them."""
 
     alignment, granule, context = 1, FOLD, 1280
 
-    def __init__(self, channels: int = 48, passes: int = 5) -> None:
+    def __init__(self, channels: int, passes: int, start: Gains, scale: Gains) -> None:
         super().__init__()
         check_range("channels", channels, 4, 512)
         check_range("passes", passes, 1, 16)
-        self.options = {"channels": channels, "passes": passes}
-        self.one_pass = Pass(channels, passes)
+        self.options: dict[str, Any] = {"channels": channels, "passes": passes}
+        self.passes, self.one_pass = passes, Pass(channels, passes, start, scale)
 
-    def forward(self, mixture: Tensor, waveform: Waveform, start: int = 0) -> tuple[Tensor, Tensor]:
-        """The mixture begins at sample `start` of the SOI."""
-        kind = mixture.device.type
+    def as_function(self, kind: str) -> Network:
+        """It runs at the precision that holds now for that kind of device."""
         low = torch.autocast(kind, torch.bfloat16, enabled=torch.is_autocast_enabled(kind))
 
         def network(index: int, residual: Tensor, features: Tensor, hidden: Tensor | None) -> Any:
@@ -147,14 +150,26 @@ class UnrolledNetwork(nn.Module):
             wave, image = (torch.view_as_complex(one.unflatten(1, (-1, 2))) for one in signals)
             return wave, image, gains, hidden
 
+        return network
+
+
+class UnrolledNetwork(Passes):
+    """Mixture, `[batch, N, 2]`, to the SOI estimate in that shape and its LLRs, `[batch, bits]`."""
+
+    def __init__(self, channels: int = 48, passes: int = 5) -> None:
+        super().__init__(channels, passes, START, SCALE)
+
+    def forward(self, mixture: Tensor, waveform: Waveform, start: int = 0) -> tuple[Tensor, Tensor]:
+        """The mixture begins at sample `start` of the SOI."""
+        network = self.as_function(mixture.device.type)
         modem = DifferentiableModem(waveform.modem(start, mixture.shape[1], tapered=True))
-        with torch.autocast(kind, enabled=False):
+        with torch.autocast(mixture.device.type, enabled=False):
             estimate, llr = detect(
                 torch.view_as_complex(mixture),
                 waveform,
                 modem,
                 network,
-                self.options["passes"],
+                self.passes,
                 torch_backend(mixture.device),
             )
         return torch.view_as_real(estimate), llr

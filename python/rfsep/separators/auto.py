@@ -19,6 +19,9 @@ from rfsep.waveforms import Waveform
 # Where a linear receiver leaves this much doubt, the network is no rival to a joint detection
 # that expects a BER under the second figure. Under the third, it has nothing to add either.
 BURIED, FAR_AHEAD, GOOD_ENOUGH = 0.25, 3e-3, 3e-4
+# Under this doubt the two are within 8 dB in the SOI's band. Errors then come in pairs, one in each
+# signal, which neither model sees. The factor is fitted to the errors that are then made.
+LEVEL, LEVEL_TRUST = 0.86, 0.65
 
 
 class _Joint(NamedTuple):
@@ -28,7 +31,12 @@ class _Joint(NamedTuple):
     cleaned: Samples
     unresolved: Floats
     expected_ber: float
-    is_buried: bool
+    first_doubt: float
+    """That a linear receiver leaves."""
+
+    @property
+    def is_buried(self) -> bool:
+        return self.first_doubt > BURIED
 
 
 class Auto(Separator):
@@ -89,7 +97,8 @@ class Auto(Separator):
             if plain is not None and not structure.is_demodulated:
                 # A mere prediction adds errors of its own, which the mixture itself is free of.
                 llr = after = (after + plain) / 2
-            llr = best_of(llr, after, plain, joint.unresolved, self.waveform.bits_per_period)
+            trust = LEVEL_TRUST if joint.first_doubt < LEVEL and structure.is_demodulated else 1.0
+            llr = best_of(llr, after, plain, joint.unresolved, self.waveform.bits_per_period, trust)
         symbols = as_complex(self.waveform.constellation.soft_symbols(llr[None], NUMPY))
         return Separation(self.waveform.shape(symbols, place.start, window.shape[1]), llr[None])
 
@@ -108,8 +117,7 @@ class Auto(Separator):
     def _joint(self, structure: Structure, window: Samples, place: Place) -> _Joint | None:
         """None where the interferer is not there, cannot be decoded, or is too weak to matter."""
         waveform, count = self.waveform, len(window)
-        wanted = max(structure.margin - self.context, 0)
-        before, after = place.before[max(len(place.before) - wanted, 0) :], place.after[:wanted]
+        before, after = place.around(structure.margin - self.context)
         mixture, start = np.concatenate([before, window, after]), place.start - len(before)
         soi = soi_model(waveform, start, len(mixture))
 
@@ -141,5 +149,5 @@ class Auto(Separator):
             cleaned[len(before) :][:count],
             unresolved[whole],
             float(error_probability(llr[kept]).mean()),
-            first_doubt > BURIED,
+            first_doubt,
         )

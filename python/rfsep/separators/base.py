@@ -31,6 +31,11 @@ class Place(NamedTuple):
     """What `observe` returned for this window."""
     is_frame: bool = False
 
+    def around(self, count: int) -> tuple[Samples, Samples]:
+        """Up to that many samples to each side."""
+        count = max(count, 0)
+        return self.before[max(len(self.before) - count, 0) :], self.after[:count]
+
     @staticmethod
     def frame(separator: "Separator", samples: Samples) -> "Place":
         return Place(memory=separator.observe(samples, 0, None), is_frame=True)
@@ -60,6 +65,8 @@ class Separator(ABC):
     """Whether the estimate is just the soft symbols of its LLRs, modulated."""
     extrapolates: bool = False
     """Whether a frame is given `context` predicted samples at each end, in place of silence."""
+    sheds_to_input: bool = False
+    """Whether a window that there is no time for comes out as it went in, and not as zeros."""
     device: str = "cpu"
     batch: int = 1
     """Windows that a thread takes at a time, unless the user chooses."""

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from rfsep.errors import RfsepError
-from rfsep.separators.model_info import ANY_SOI, RECORDED_SOI
+from rfsep.separators.model_info import ANY_SOI, BAND_SOI, RECORDED_SOI
 from rfsep.separators.model_kinds import refuse_other_kinds
 
 MODELS = Path(__file__).parent.parent / "models"
@@ -13,7 +13,7 @@ GENERAL = "general"
 
 def shipped_path(name: str, soi: str) -> Path | None:
     """The model made for that SOI, or else the one for any waveform."""
-    served = (soi, ANY_SOI) if soi != RECORDED_SOI else ()
+    served = (soi,) if soi in (RECORDED_SOI, BAND_SOI) else (soi, ANY_SOI)
     paths = {path.stem: path for _, path in shipped()}
     return next((paths[stem] for one in served if (stem := f"{name}-{one}") in paths), None)
 

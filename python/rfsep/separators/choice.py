@@ -9,6 +9,8 @@ NEIGHBOURS = 192  # bits over which expected errors are compared
 HANDICAP = 1.3  # joint detection must expect this many times fewer: it is the more optimistic
 SURE_LLR = 4.0  # the network's bits that can refute others
 OPTIMISM = 2.0  # it may be wrong this many times as often as it expects
+SURER = 0.7  # nats by which it may be surer than joint detection: half the errors
+UNRESOLVED_SURER = 15.0  # and more where that is only a cautious average
 SURPRISING = 12.0  # nats
 UNRESOLVED_HANDICAP = 20.0  # and so is the network, on what an undecoded interferer has left
 
@@ -18,11 +20,12 @@ def error_probability(llr: Floats) -> Array:
 
 
 def best_of(
-    joint: Floats, after: Floats, plain: Floats | None, unresolved: Floats, bits: int
+    joint: Floats, after: Floats, plain: Floats | None, unresolved: Floats, bits: int, trust: float
 ) -> Floats:
     """`after` is the network's on the cleaned mixture, and `plain` on the mixture itself.
 
-    `unresolved` is from 0 to 1 for each period, which has `bits` bits.
+    `unresolved` is from 0 to 1 for each period, which has `bits` bits. `trust` scales what
+    comes of joint detection.
     """
 
     def nearby(values: Array, span: int = NEIGHBOURS) -> Array:
@@ -33,8 +36,11 @@ def best_of(
 
     ours, theirs = nearby(error_probability(joint)), nearby(error_probability(after))
     llr = either(ours < theirs * (1 + UNRESOLVED_HANDICAP * unresolved), joint, after)
+    # The network cannot know that the cleaned mixture has already leant towards some symbols.
+    limit = abs(joint) + (SURER + UNRESOLVED_SURER * unresolved.astype(np.float32)).repeat(bits)
+    tempered = llr.clip(-limit, limit) * np.float32(trust)
     if plain is None:
-        return llr
+        return tempered
     expected = error_probability(plain)
     is_better = HANDICAP * nearby(error_probability(llr)) < nearby(expected)
 
@@ -47,4 +53,4 @@ def best_of(
         count = (span // bits | 1) * bits
         excess, variance = count * nearby(surprise, span), count * abs(nearby(spread, span))
         is_better &= excess < 4 * np.sqrt(variance) + SURPRISING
-    return either(is_better, llr, plain)
+    return either(is_better, tempered, plain)

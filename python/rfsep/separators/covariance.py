@@ -5,6 +5,7 @@ from scipy import fft, linalg, signal
 
 from rfsep.arrays import Array, scrubbed
 from rfsep.recordings import Recording
+from rfsep.waveforms.band import Band
 
 LOADING = 1e-9  # on the diagonal: a channel-filtered capture is otherwise close to singular
 MAX_SAMPLES = 1 << 24  # more would not change the estimate
@@ -56,3 +57,7 @@ class Estimator:
         self.snr: Array = np.maximum(snr, 0)
         self.front: Array = matched @ basis
         self.back: Array = basis.conj().T
+
+
+def occupied_band(recording: Recording) -> Band:
+    return Band.occupied(fft.fftshift(fft.fftfreq(512)), fft.fftshift(spectrum(recording, 512)))

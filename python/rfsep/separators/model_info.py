@@ -11,7 +11,7 @@ from rfsep.waveforms.descriptions import is_description
 METADATA_KEY = "rfsep"
 FORMAT_VERSION = 2
 MAX_CONTEXT = 1 << 18
-RECORDED_SOI, ANY_SOI = "recording", "any"
+RECORDED_SOI, ANY_SOI, BAND_SOI = "recording", "any", "band"
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,8 @@ class ModelInfo:
         return get_waveform(self.soi) if is_description(self.soi) else None
 
     def check_soi(self, waveform: Waveform | None, source: object) -> None:
-        if waveform is None or self.soi == RECORDED_SOI:
-            fits = self.soi == soi_name(waveform)
+        if waveform is None or self.soi in (RECORDED_SOI, BAND_SOI):
+            fits = waveform is None and self.soi in (RECORDED_SOI, BAND_SOI)
         elif self.waveform:
             fits = self.waveform == waveform.coherent
         else:  # version 1 has only the name of a user's own waveform

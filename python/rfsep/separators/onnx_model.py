@@ -12,7 +12,7 @@ from rfsep.separators.base import Separation, Separator
 from rfsep.separators.model_info import METADATA_KEY, ModelInfo
 from rfsep.separators.runtime import Sessions, one_line, onnxruntime, open_session
 from rfsep.separators.stream import GPU_BATCH, MAX_BATCH, MAX_WINDOW
-from rfsep.separators.unrolled_model import UnrolledSeparator
+from rfsep.separators.unrolled_model import BandSeparator, UnrolledSeparator
 from rfsep.waveforms import Waveform
 
 # For models without metadata: enough for the paper's WaveNet, and what its UNet needs.
@@ -30,6 +30,8 @@ def open_model(path: Path, waveform: Waveform | None, device: str = "auto") -> S
         info.check_soi(waveform, path)
     if info and waveform and info.architecture == "unrolled":
         return UnrolledSeparator(path, info, waveform, device)
+    if info and info.architecture == "band":
+        return BandSeparator(path, info, None, device)
     return OnnxSeparator(path, probe, waveform, device)
 
 

@@ -131,7 +131,8 @@ class Stream(Pipeline[Chunk]):
             bits = _kept_bits(self.separator, window, self._frames)
             zeros = np.broadcast_to(np.complex64(0), window.keep.stop - window.keep.start)
             llr = np.broadcast_to(np.float32(0), bits.stop - bits.start)
-            chunk = Chunk(window.start + window.keep.start, zeros, zeros, llr, shed=True)
+            out = window.samples[window.keep] if self.separator.sheds_to_input else zeros
+            chunk = Chunk(window.start + window.keep.start, out, out, llr, shed=True)
             self._jobs.append(finished(([chunk], 0.0)))
             return
         self._wait(window)

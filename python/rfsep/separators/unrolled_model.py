@@ -1,53 +1,77 @@
-"""A model of the unrolled detector as a separator, for any waveform."""
+"""A model of the unrolled detector as a separator, for any waveform or for a band."""
 
 from pathlib import Path
 
 import numpy as np
 
 from rfsep.arrays import NUMPY, Array, Samples, as_complex, interleaved
+from rfsep.separators.band_passes import in_band
 from rfsep.separators.base import Place, Separation, Separator
 from rfsep.separators.model_info import ModelInfo
 from rfsep.separators.runtime import Sessions
-from rfsep.separators.unrolled import FOLD, detect
+from rfsep.separators.unrolled import FOLD, Network, detect
 from rfsep.separators.white_noise import in_white_noise
 from rfsep.waveforms import Waveform
+from rfsep.waveforms.band import Band
 
 INPUTS = ("index", "residual", "features", "hidden")
 OUTPUTS = ("waveform", "image", "gains", "next_hidden")
 
 
-class UnrolledSeparator(Separator):
-    """ONNX Runtime runs each pass of the network, and the modem runs between them."""
+class _Passes(Separator):
+    """ONNX Runtime runs each pass of the network, and a modem runs between them."""
 
-    thread_safe = one_by_one = remodulates = True
-    waveform: Waveform
+    thread_safe = one_by_one = True
 
-    def __init__(self, path: Path, info: ModelInfo, waveform: Waveform, device: str) -> None:
+    def __init__(self, path: Path, info: ModelInfo, waveform: Waveform | None, device: str) -> None:
         super().__init__(waveform)
         self.info, self.files, self.trained_on = info, (path,), info.trained_on
-        self.context, self.granule = max(info.context, waveform.context), info.granule
-        self._sessions = Sessions(path, device)
+        self.context = max(info.context, waveform.context if waveform else 0)
+        self._sessions, self.granule = Sessions(path, device), info.granule
         self.device, self.provider = self._sessions.device, self._sessions.provider
 
     def prepare(self, length: int, batch: int) -> None:
-        self._sessions.open(batch=1, pairs=2 * length, steps=length // FOLD)
+        self._network(length)
 
-    def separate(self, windows: Samples) -> Separation:
-        return self.each_alone(windows)
-
-    def separate_at(self, window: Samples, place: Place) -> Separation:
-        length, options = window.shape[1], self.info.options
+    def _network(self, length: int) -> Network:
         session = self._sessions.open(batch=1, pairs=2 * length, steps=length // FOLD)
 
         def network(
             index: int, residual: Samples, features: Array, hidden: Array | None
         ) -> tuple[Array, Array, Array, Array]:
             if hidden is None:
-                hidden = np.zeros((1, options["channels"], length // FOLD), np.float32)
+                hidden = np.zeros((1, self.info.options["channels"], length // FOLD), np.float32)
             values = np.array(index, np.int64), interleaved(residual), features, hidden
             wave, image, gains, hidden = session.run(None, dict(zip(INPUTS, values, strict=True)))
             return as_complex(wave), as_complex(image), gains, hidden
 
-        modem = self.waveform.modem(place.start, length, tapered=True)
-        found = Separation(*detect(window, self.waveform, modem, network, options["passes"], NUMPY))
+        return network
+
+
+class UnrolledSeparator(_Passes):
+    remodulates = True
+    waveform: Waveform
+
+    def separate(self, windows: Samples) -> Separation:
+        return self.each_alone(windows)
+
+    def separate_at(self, window: Samples, place: Place) -> Separation:
+        length, passes = window.shape[1], self.info.options["passes"]
+        modem, network = (
+            self.waveform.modem(place.start, length, tapered=True),
+            self._network(length),
+        )
+        found = Separation(*detect(window, self.waveform, modem, network, passes, NUMPY))
         return in_white_noise(window, found, self.waveform, place.start) or found
+
+
+class BandSeparator(_Passes):
+    """For an SOI known from a recording, whose band the model holds."""
+
+    def separate(self, windows: Samples) -> Separation:
+        band = Band(self.info.options["width"], self.info.options["offset"])
+        return Separation(np.concatenate([self.in_band(row[None], band) for row in windows]))
+
+    def in_band(self, window: Samples, band: Band) -> Samples:
+        network = self._network(window.shape[1])
+        return np.asarray(in_band(window, band, network, self.info.options["passes"], NUMPY))

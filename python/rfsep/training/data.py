@@ -1,14 +1,18 @@
 """A recipe's signals, divided into what is trained on and what is validated on."""
 
+from functools import partial
+
 from rfsep.emitters.sources import Generated, open_source, reading_options
 from rfsep.recordings import Recording
 from rfsep.separators import open_soi
-from rfsep.separators.model_info import ANY_SOI
+from rfsep.separators.model_info import ANY_SOI, BAND_SOI
 from rfsep.training.augment import Augmented
 from rfsep.training.mixtures import Draw
 from rfsep.training.recipe import Recipe
 from rfsep.training.validation import LENGTH, Validation
-from rfsep.waveforms import Waveform
+from rfsep.training.wanted import TYPICAL_BAND, wanted
+from rfsep.waveforms import Waveform, get_waveform
+from rfsep.waveforms.band import Band
 
 TYPICAL = "qpsk:sps=6.4,rolloff=0.35"  # what a network for any waveform is validated on
 
@@ -19,16 +23,21 @@ class Data:
         self.recordings: list[Recording] = []
 
         reading = reading_options(recipe)
-        for_any = recipe.soi == ANY_SOI
-        self.signal = signal = open_soi(TYPICAL if for_any else recipe.soi, **reading)
-        self.waveform = signal if isinstance(signal, Waveform) else None
-        self.soi: Waveform | Draw | None
+        self.signal: Waveform | Recording | None = None
+        self.soi: Waveform | Band | Draw | None
         held_soi: Waveform | Draw
-        if isinstance(signal, Waveform):
-            self.soi, held_soi = None if for_any else signal, signal
+        if recipe.soi == BAND_SOI:
+            self.soi, held_soi = TYPICAL_BAND, partial(wanted, TYPICAL_BAND)
+        elif recipe.soi == ANY_SOI:
+            self.soi, held_soi = None, get_waveform(TYPICAL)
+            self.signal = held_soi
+        elif isinstance(signal := open_soi(recipe.soi, **reading), Waveform):
+            self.soi = self.signal = held_soi = signal
         else:
             self.recordings.append(signal)
             self.soi, held_soi = (half.piece for half in signal.split(length))
+            self.signal = signal
+        self.waveform = self.signal if isinstance(self.signal, Waveform) else None
 
         self.interference: Draw
         held: Draw

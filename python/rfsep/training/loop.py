@@ -5,6 +5,8 @@ import json
 import logging
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -69,19 +71,25 @@ class Trainer:
         ):
             self._resume(saved)
 
+    @contextmanager
+    def few_threads(self) -> Iterator[None]:
+        """Our networks' many small operations crawl when threads must wait for a busy core."""
+        threads = torch.get_num_threads()
+        if self._model.info.architecture in ("folded", "unrolled", "band"):
+            torch.set_num_threads(min(threads, 1 + math.prod(self._shape) // SAMPLES_A_THREAD))
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
+
     def run(self) -> None:
         self._validate()
-        threads = torch.get_num_threads()
-        if self._model.info.architecture in ("folded", "unrolled"):
-            torch.set_num_threads(min(threads, 1 + math.prod(self._shape) // SAMPLES_A_THREAD))
         try:
             self._train()
         except KeyboardInterrupt:
             self._save()
             log.info("Stopped. The same command resumes from %s", self._checkpoint)
             raise
-        finally:
-            torch.set_num_threads(threads)
         self._network.load_state_dict(self._best)
 
     def score(self) -> Scores:

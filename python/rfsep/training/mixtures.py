@@ -13,8 +13,10 @@ from torch.utils.data import DataLoader, Dataset
 
 from rfsep.arrays import Samples
 from rfsep.separators.extrapolation import extended
+from rfsep.training.wanted import random_band, wanted
 from rfsep.training.waveforms import random_waveform
 from rfsep.waveforms import Waveform
+from rfsep.waveforms.band import Band
 
 Draw: TypeAlias = Callable[[Generator, int], Samples]
 """(rng, count) to a random piece of a signal."""
@@ -32,7 +34,7 @@ class Batch(NamedTuple):
     soi: Tensor
     bits: Tensor | None
     """The probability that each is 1."""
-    waveform: Waveform | None
+    waveform: Waveform | Band | None
     start: int
     """The SOI's sample at which the rows begin."""
 
@@ -77,12 +79,12 @@ class Mixtures:
     """Endless batches of `shape` (rows, samples). Seed torch too: it draws bits and levels.
 
     With a `margin`, some rows begin or end with that many samples from beyond a frame's end. With
-    no `soi`, each batch has a waveform of its own.
+    no `soi`, each batch has a waveform of its own, and with a band, a band of its own.
     """
 
     def __init__(
         self,
-        soi: Waveform | Draw | None,
+        soi: Waveform | Band | Draw | None,
         interference: Draw,
         shape: tuple[int, int],
         seed: list[int],
@@ -94,9 +96,12 @@ class Mixtures:
         self._interference = _pooled(interference, shape, [*seed, 0], device, workers)
         self._rng = np.random.default_rng([*seed, 2])
         self._waveform = soi.coherent if isinstance(soi, Waveform) else None
+        self._any_band = isinstance(soi, Band)
         self._recorded = _pooled(soi, shape, [*seed, 1], device, workers) if callable(soi) else None
 
     def __next__(self) -> Batch:
+        if self._any_band:
+            return self._in_a_band()
         edges = int(SHARE_EDGE * self._shape[0] + torch.rand(())) if self._margin else 0
         at_start, start, easier_db = bool(torch.randint(2, ())), 0, 0.0
         if self._recorded:
@@ -119,6 +124,22 @@ class Mixtures:
         if edges:
             mixture[:edges] = self._extrapolated(mixture[:edges], at_start)
         return Batch(torch.view_as_real(mixture), torch.view_as_real(soi), bits, waveform, start)
+
+    def _in_a_band(self) -> Batch:
+        band, (rows, length) = random_band(self._rng), self._shape
+        soi = torch.from_numpy(np.stack([wanted(band, self._rng, length) for _ in range(rows)]))
+        soi, interference = soi.to(self._device), next(self._interference)
+        time = torch.arange(length, device=self._device)
+        interference = interference * torch.exp(2j * math.pi * self._uniform(-0.03, 0.03) * time)
+        # An interferer that fits the band can be told from the SOI only as the stronger.
+        spectra = torch.fft.fft(interference).abs().square().cpu().numpy()
+        fits = band.share_of(np.fft.fftfreq(length), spectra)[:, None] > 0.85
+        sinr_db = torch.where(
+            torch.from_numpy(fits).to(self._device), self._uniform(-27, -5), self._uniform(-27, 9)
+        )
+        noise = 10 ** (self._uniform(-32, -14) / 20) * torch.randn_like(soi)
+        mixture = soi + noise + interference * 10 ** (-sinr_db / 20)
+        return Batch(torch.view_as_real(mixture), torch.view_as_real(soi), None, band, 0)
 
     def _sent(
         self, waveform: Waveform, start: int, edges: int, at_start: bool

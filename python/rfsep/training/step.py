@@ -18,7 +18,7 @@ def loss_of(outputs: tuple[Tensor, ...], batch: Batch) -> Tensor:
     """
     if len(outputs) == 1:
         error = (outputs[0].float() - batch.soi).square().sum(-1).mean(-1)
-        return torch.log(error + 0.03).mean()
+        return torch.log(error + 0.015).mean()
     assert batch.bits is not None
     llr = outputs[1]
     entropy = functional.binary_cross_entropy_with_logits(llr, batch.bits, reduction="none")

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -12,46 +13,50 @@ from rfsep import __version__
 from rfsep.errors import RfsepError
 from rfsep.evaluation.scores import Scores
 from rfsep.files import check_outputs
+from rfsep.networks.band import BandNetwork
 from rfsep.networks.export import export_model
 from rfsep.networks.model import Model, build_model, load_model
 from rfsep.networks.torch_separator import TorchSeparator
-from rfsep.separators import open_separator
+from rfsep.recordings import Recording
+from rfsep.separators import Separator, open_separator
+from rfsep.separators.base import Passthrough
 from rfsep.separators.catalogue import GENERAL, model_path, shipped_path
-from rfsep.separators.model_info import ANY_SOI, FORMAT_VERSION, soi_name
+from rfsep.separators.covariance import occupied_band
+from rfsep.separators.model_info import ANY_SOI, BAND_SOI, FORMAT_VERSION, soi_name
 from rfsep.training.cluster import join_cluster
 from rfsep.training.data import Data
 from rfsep.training.loop import Trainer
 from rfsep.training.recipe import Recipe
-from rfsep.waveforms import Waveform
 
 log = logging.getLogger(__name__)
 
-SMALL_WAVENET = {"channels": 32, "layers": 8}  # what a few minutes can train
+
+def _soi_name(recipe: Recipe, data: Data) -> str:
+    return recipe.soi if recipe.soi in (ANY_SOI, BAND_SOI) else soi_name(data.waveform)
 
 
-def starting_path(recipe: Recipe, waveform: Waveform | None) -> Path | None:
+def starting_path(recipe: Recipe, data: Data) -> Path | None:
     if recipe.start == "none" or recipe.architecture:
         return None
-    soi = ANY_SOI if recipe.soi == ANY_SOI else soi_name(waveform)
+    soi = _soi_name(recipe, data) if data.waveform else BAND_SOI
     return model_path(recipe.start, soi) if recipe.start else shipped_path(GENERAL, soi)
 
 
-def starting_model(recipe: Recipe, waveform: Waveform | None) -> Model:
-    if path := starting_path(recipe, waveform):
-        model = load_model(path, waveform)
-        model.info.check_soi(waveform, recipe.start)
+def starting_model(recipe: Recipe, data: Data) -> Model:
+    usual = "unrolled" if data.waveform else "band"
+    if path := starting_path(recipe, data):
+        model = load_model(path, data.waveform)
+        model.info.check_soi(data.waveform, recipe.start)
     else:
         torch.manual_seed(recipe.seed)
-        if recipe.architecture:
-            model = build_model(recipe.architecture, recipe.options, waveform)
-        elif waveform:
-            model = build_model("unrolled", {}, waveform)
-        else:
-            model = build_model("wavenet", SMALL_WAVENET, waveform)
-    if recipe.soi == ANY_SOI and model.info.architecture != "unrolled":
-        raise RfsepError("only the unrolled architecture can be trained for any waveform")
-    soi = ANY_SOI if recipe.soi == ANY_SOI else soi_name(waveform)
-    return Model(model.network, replace(model.info, soi=soi, format_version=FORMAT_VERSION))
+        model = build_model(recipe.architecture or usual, recipe.options, data.waveform)
+    if recipe.soi in (ANY_SOI, BAND_SOI) and model.info.architecture != usual:
+        raise RfsepError(f"--soi {recipe.soi} needs the {usual} architecture")
+    network, info = model.network, model.info
+    if isinstance(network, BandNetwork) and isinstance(data.signal, Recording):
+        network.use(occupied_band(data.signal))
+        info = replace(info, options=network.options)
+    return Model(network, replace(info, soi=_soi_name(recipe, data), format_version=FORMAT_VERSION))
 
 
 def train(recipe: Recipe, out: Path, device: str = "auto") -> dict[str, Scores]:
@@ -59,15 +64,16 @@ def train(recipe: Recipe, out: Path, device: str = "auto") -> dict[str, Scores]:
 
     `out` with the extension .checkpoint exists while training is unfinished.
     """
-    with join_cluster(device) as cluster:
+    with join_cluster(device) as cluster, ExitStack() as stack:
         data = Data(recipe, cluster.device.type == "cuda")
         checkpoint, previous = out.with_suffix(".checkpoint"), out.with_suffix(".previous.onnx")
         inputs = [file for recording in data.recordings for file in recording.files]
-        start = starting_path(recipe, data.waveform)
+        start = starting_path(recipe, data)
         if cluster.leads:
             check_outputs([out, checkpoint, previous], inputs + ([start] if start else []))
-        model = starting_model(recipe, data.waveform)
+        model = starting_model(recipe, data)
         trainer = Trainer(recipe, model, data, cluster, checkpoint)
+        stack.enter_context(trainer.few_threads())
         earlier = model.info.training
         history: dict[str, Any] = {
             # Names without their folders: a model may be passed on.
@@ -97,9 +103,11 @@ def train(recipe: Recipe, out: Path, device: str = "auto") -> dict[str, Scores]:
             "seconds": round(progress.seconds),
             "validation": asdict(scores),
         }
-        baselines = {name: open_separator(name, data.signal) for name in ("none", "lmmse")}
+        baselines: dict[str, Separator] = {"none": Passthrough(data.waveform)}
+        if data.signal is not None:
+            baselines["lmmse"] = open_separator("lmmse", data.signal)
         if earlier:
-            first = starting_model(recipe, data.waveform)
+            first = starting_model(recipe, data)
             baselines["starting model"] = TorchSeparator(first, data.waveform, str(cluster.device))
         if out.exists():
             shutil.copyfile(out, previous)

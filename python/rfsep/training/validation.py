@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rfsep.arrays import padded, power
+from rfsep.arrays import padded, squared
 from rfsep.evaluation.scores import SINRS_DB, Scores, scores_of
 from rfsep.separators import Separator, separate
 from rfsep.training.mixtures import Draw
@@ -28,7 +28,10 @@ class Validation:
         for sinr_db in SINRS_DB:
             mixture = self._soi + self._interference * np.float32(10 ** (-sinr_db / 20))
             estimate, llr = separate(separator, mixture)
-            mse.append(power(estimate - self._soi))
-            if separator.waveform:
+            errors = squared(estimate - self._soi).mean(1, dtype=float)
+            if not separator.waveform:  # a row that mistakes the two signals would swamp the mean
+                mse.append(float(np.exp(np.log(errors + 1e-9).mean())))
+            else:
+                mse.append(float(errors.mean()))
                 ber.append(float(np.mean((llr > 0) != self._bits)))
         return scores_of(SINRS_DB, mse, ber)

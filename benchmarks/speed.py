@@ -1,0 +1,54 @@
+"""Rates through the blocks under each interferer, over general's on qpsk in the same run."""
+
+from statistics import median
+
+import numpy as np
+from common import SNR_DB, recordings_parser, row
+from gnuradio import rfsep
+from gnuradio.rfsep.flowgraphs.timing import block_rate
+from quality import OTHERS
+
+from rfsep.emitters.parts import normalised, white_noise
+from rfsep.recordings import open_recording
+from rfsep.waveforms import get_waveform
+
+SINR_DB, REPEATS = -18, 3
+DIGITAL = ("nr_full", "dab", "dvbs2")
+
+
+def main() -> None:
+    folder, rng = recordings_parser(__doc__).parse_args().recordings, np.random.default_rng(0)
+
+    def mixture(soi: str, name: str) -> np.ndarray:
+        other, waveform = (
+            normalised(open_recording(folder / name / "train").read()),
+            get_waveform(soi),
+        )
+        count = min(len(other), 1 << 20) // 11_520 * 11_520  # whole symbols, so it loops
+        sent = waveform.modulate(rng.integers(2, size=waveform.bit_count(count)))
+        other = other[:count] * 10 ** (-SINR_DB / 20) + white_noise(rng, count) * 10 ** (
+            -SNR_DB / 20
+        )
+        return (sent + other).astype(np.complex64)
+
+    cases = [
+        ("auto", "qpsk", name) for name in ("fm_video", "nxdn", "lte_fdd", *DIGITAL, "lte_tdd")
+    ]
+    cases += [("auto", soi, "fm_video") for soi in OTHERS]
+    cases += [("canceller", "qpsk", name) for name in ("fm_video", *DIGITAL)]
+    usual = mixture("qpsk", "fm_video")
+    row("", "SOI", "under", "MS/s", "of general")
+    for method, soi, name in cases:
+        samples, rates = mixture(soi, name), []
+        count = 20e6 if (method, soi) == ("auto", "qpsk") else 5e6
+        count = int(2e6 if name in (*DIGITAL, "lte_tdd") else count)
+        for _ in range(REPEATS):
+            block = rfsep.canceller(8, 1) if method == "canceller" else rfsep.separator(method, soi)
+            general = block_rate(rfsep.separator("general"), usual, 10_000_000)
+            rates.append((rate := block_rate(block, samples, count), rate / general))
+        rate, share = map(median, zip(*rates, strict=True))
+        row(method, soi, name, f"{rate / 1e6:.1f}", f"{share:.0%}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,39 @@
+"""The canceller's network: the unrolled detector's, for an SOI that is known only by its band."""
+
+import torch
+from torch import Tensor
+
+from rfsep.networks.backend import torch_backend
+from rfsep.networks.unrolled import DifferentiableModem, Passes
+from rfsep.separators.band_passes import in_band
+from rfsep.waveforms.band import Band
+
+START, SCALE = (0.2, 0.03, 0, 0, 0, 0, 0), (1, 1, 1, 1, 1, 4, 1)
+
+
+class BandNetwork(Passes):
+    """Mixture, `[batch, N, 2]`, to the SOI estimate in that shape."""
+
+    def __init__(
+        self, channels: int = 48, passes: int = 5, width: float = 0.125, offset: float = 0.0
+    ) -> None:
+        """The band, in cycles a sample, is the one that serves where none is given."""
+        super().__init__(channels, passes, START, SCALE)
+        self.use(Band(width, offset))
+
+    def use(self, band: Band) -> None:
+        self._band = band
+        self.options |= vars(band)
+
+    def forward(self, mixture: Tensor, band: Band | None = None) -> tuple[Tensor]:
+        network = self.as_function(mixture.device.type)
+        with torch.autocast(mixture.device.type, enabled=False):
+            estimate = in_band(
+                torch.view_as_complex(mixture),
+                band or self._band,
+                network,
+                self.passes,
+                torch_backend(mixture.device),
+                DifferentiableModem,
+            )
+        return (torch.view_as_real(estimate),)

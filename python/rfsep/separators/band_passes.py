@@ -1,0 +1,74 @@
+"""The unrolled detector's passes, for an SOI that is known only by its band.
+
+A band-pass filter stands in for the modem. With no constellation to decide on, the network steers
+a descent with momentum, and may pull the estimate towards a constant envelope of its own.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rfsep.arrays import Backend, Tensor, squared
+from rfsep.dsp.tones import tone
+from rfsep.separators.unrolled import FOLD, GAINS, IMAGE_FOLD, Network, Regrouping
+from rfsep.waveforms import Modem
+from rfsep.waveforms.band import Band
+
+LEVEL = 6.0  # the mixture's RMS as the network sees it, which puts the SOI near 1 at -15 dB
+SLOW, ENVELOPE = 1280, 24  # samples in a slow average, and the band's own in one of its envelope
+
+
+def _averaged(values: Tensor, width: float, backend: Backend) -> Tensor:
+    half, index = max(round(width / 2), 1), np.arange(values.shape[-1])
+    low, high = np.maximum(index - half, 0), np.minimum(index + half + 1, len(index))
+    sums = backend.pad(backend.xp.cumsum(values, -1), 1, 0)
+    return abs(backend.take(sums, high) - backend.take(sums, low)) * backend.constant(
+        1 / (high - low)
+    )
+
+
+def in_band(
+    mixture: Tensor,
+    band: Band,
+    network: Network,
+    passes: int,
+    backend: Backend,
+    wrap: Callable[[Modem], Any] = lambda modem: modem,
+) -> Tensor:
+    """The SOI's estimate, from a complex mixture of `[batch, N]` in whole steps, at any level."""
+    xp, (batch, count), sps = backend.xp, mixture.shape, band.basis.duration
+    modem, steps = wrap(band.basis.modem(0, count)), count // FOLD
+    to_periods = Regrouping(modem.edges / FOLD, steps, backend)
+    image_to_periods = Regrouping(modem.edges / IMAGE_FOLD, count // IMAGE_FOLD, backend)
+    to_steps = Regrouping(FOLD * np.arange(steps + 1) / sps, modem.periods, backend)
+    told = backend.constant(np.full((batch, 1, steps), math.log2(sps) - 3))
+
+    scale = xp.sqrt(squared(mixture).mean(-1))[:, None] * (1 / LEVEL) + 1e-18
+    shift = tone(-band.offset, count)
+    shift = backend.complex(backend.constant(shift.real), backend.constant(shift.imag))
+    residual = mixture = mixture * shift * (1 / scale)
+    received = errors = modem.demodulate(mixture)
+    mean = velocity = correction = inward = 0 * received
+    hidden = None
+    for index in range(passes):
+        parts = errors, mean, inward, velocity, correction
+        powers = xp.stack([squared(backend.detach(one)) for one in parts], 1)
+        powers = to_steps(powers)
+        slow = xp.concatenate([powers[:, :3], to_steps(squared(received))[:, None]], 1)
+        levels = xp.concatenate([powers, _averaged(slow, SLOW / FOLD, backend)], 1)
+        features = xp.concatenate([0.4 * xp.log(abs(levels) + 0.01), told], 1)
+
+        wave, image, gains, hidden = network(index, residual, features, hidden)
+        gains, image = to_periods(gains), image_to_periods(image)
+        keep, trust, grow, settle, mirror, reflect, _ = (gains[:, i] for i in range(GAINS))
+        correction = modem.demodulate(wave)
+        velocity = keep * velocity + (mirror * image) * velocity.conj() + 2 * correction
+        velocity = velocity + trust * errors + (reflect * image) * correction.conj()
+        mean = mean + velocity + grow * mean + settle * inward
+        magnitude = xp.sqrt(squared(mean) + 1e-3)
+        inward = mean * (_averaged(magnitude, ENVELOPE, backend) / magnitude - 1)
+        estimate, errors = modem.modulate(mean), received - mean
+        residual = mixture - estimate
+    return estimate * scale * shift.conj()

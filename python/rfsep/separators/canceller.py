@@ -1,0 +1,133 @@
+"""Takes an interferer out from around a wanted signal that is known only by its band.
+
+Nothing is removed without evidence: an interferer that has been demodulated, one whose envelope is
+constant once the wanted signal is out of it, or a burst across the band. All else passes as it is.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rfsep.arrays import Array, Samples, power, squared
+from rfsep.detection.band_model import BandSoi
+from rfsep.dsp.estimation import between_blocks, block_sums
+from rfsep.dsp.filters import moving_average
+from rfsep.dsp.tones import tone
+from rfsep.errors import RfsepError
+from rfsep.interferers.base import Structure
+from rfsep.interferers.survey import CLEAR
+from rfsep.interferers.watch import Watch, watched
+from rfsep.separators.base import Place, Separation, Separator
+from rfsep.separators.catalogue import GENERAL, model_path
+from rfsep.separators.model_info import BAND_SOI
+from rfsep.separators.onnx_model import open_model
+from rfsep.separators.unrolled_model import BandSeparator
+from rfsep.waveforms.band import Band
+
+LEVEL = 10.0  # the mixture's RMS as the interferer models see it: an SOI near 1 at -20 dB
+BLOCK = 64  # samples to each decision
+BURST, ENVELOPE, SCENE = 3, 33, 257  # blocks over which each is judged
+OUTSIDE = 0.1  # of its power, that a signal must have beyond the band to be the interferer
+CONSTANT = 1.2  # the kurtosis of a constant envelope 10 dB above the noise
+LOUD = 4.0  # times the quiet level beyond the band, for a burst
+DECODED = 0.25  # of the power in the band, that may be left of a demodulated interferer
+CLEAR_UNDER_SOI = 0.15  # nats a symbol
+UPDATES = 2
+
+
+def _level(samples: Samples, blocks: int) -> Array:
+    return moving_average(block_sums(squared(samples), BLOCK).astype(float), blocks, mode="reflect")
+
+
+class Canceller(Separator):
+    """Its estimate is the input less the interferer, at the input's own tuning and scale.
+
+    A strongest signal that fits the band is taken for the wanted one, unless `stronger` says that
+    the interferer is always the stronger.
+    """
+
+    thread_safe = one_by_one = sheds_to_input = True
+    margin = 10_240  # as auto's
+
+    def __init__(
+        self,
+        band: Band,
+        model: str | Path = GENERAL,
+        stronger: bool = False,
+        device: str = "auto",
+    ) -> None:
+        super().__init__(None)
+        network = open_model(model_path(model, BAND_SOI), None, device)
+        if not isinstance(network, BandSeparator):
+            raise RfsepError(f"{model} is no model for a band; make one with rfsep train --soi REC")
+        self.band, self._network, self._outside = band, network, 0 if stronger else OUTSIDE
+        self.context, self.granule, self.files = network.context, network.granule, network.files
+        self.device, self.provider = network.device, network.provider
+
+    def prepare(self, length: int, batch: int) -> None:
+        self._network.prepare(length, batch)
+
+    def _centred(self, samples: Samples) -> tuple[Samples, Samples]:
+        """With the band at DC and at the models' level; and what undoes that."""
+        scale = np.sqrt(np.mean(squared(samples), dtype=float)) / LEVEL + 1e-30
+        back = tone(self.band.offset, len(samples))
+        return samples * np.float32(1 / scale) * back.conj(), back * np.float32(scale)
+
+    def observe(self, window: Samples, start: int, memory: Any) -> Watch:
+        watch: Watch = memory or Watch()
+        return watched(watch, self._centred(window)[0], start, None) if window.any() else watch
+
+    def separate(self, windows: Samples) -> Separation:
+        rows = (self.separate_at(row[None], Place.frame(self, row)).estimate for row in windows)
+        return Separation(np.concatenate([*rows]))
+
+    def separate_at(self, window: Samples, place: Place) -> Separation:
+        if not window.any():
+            return Separation(window)
+        watch: Watch = place.memory or Watch()
+        removed = None
+        if watch.finding and watch.present and watch.finding.structure.is_demodulated:
+            removed = self._demodulated(watch.finding.structure, window[0], place)
+        if removed is None:
+            removed = self._by_network(window[0])
+        return Separation(window - removed * (window != 0))
+
+    def _demodulated(self, structure: Structure, window: Samples, place: Place) -> Samples | None:
+        before, after = place.around(structure.margin - self.context)
+        mixture, back = self._centred(np.concatenate([before, window, after]))
+        if np.mean(squared(mixture) ** 2) < 1.08 * LEVEL**4:  # the network does that better
+            return None
+        soi = BandSoi(self.band, mixture)
+        if power(mixture) - soi.first_power < self._outside * power(mixture):
+            return None
+        interferer = structure.fit(mixture, soi.first_guess(), soi.band)
+        if interferer is None or not interferer.clarity > CLEAR:
+            return None
+        for _ in range(UPDATES):
+            interferer.update(mixture, soi.density(mixture - interferer.estimate()))
+        if not interferer.clarity_under_soi() > CLEAR_UNDER_SOI:
+            return None
+        removed = interferer.estimate()
+        inside, kept = soi.within(removed), soi.within(mixture - removed)
+        is_other = _level(removed - inside, SCENE) >= self._outside * _level(removed, SCENE)
+        is_decoded = _level(kept, ENVELOPE) < DECODED * _level(kept + inside, ENVELOPE)
+        if not (np.isfinite(removed).all() and (chosen := is_other & is_decoded).any()):
+            return None
+        removed = removed * back * between_blocks(chosen.astype(float), BLOCK, len(mixture))
+        return np.asarray(removed[len(before) :][: len(window)])
+
+    def _by_network(self, window: Samples) -> Samples:
+        mixture, back = self._centred(window)
+        outside = mixture - BandSoi(self.band, mixture).within(mixture)
+        beyond, brief = _level(outside, SCENE), _level(outside, BURST)
+        is_burst = brief > np.maximum(LOUD * np.percentile(brief, 10), _level(mixture, BURST) / 2)
+        if not (is_burst.any() or np.any(beyond >= self._outside / 10 * _level(mixture, SCENE))):
+            return np.zeros_like(window)
+        removed = mixture - self._network.in_band(mixture[None], Band(self.band.width))[0]
+        is_other = beyond >= self._outside * _level(removed, SCENE)
+        is_constant = (
+            BLOCK * _level(squared(removed), ENVELOPE) < CONSTANT * _level(removed, ENVELOPE) ** 2
+        )
+        chosen = is_burst | (is_other & is_constant)
+        return np.asarray(removed * back * between_blocks(chosen.astype(float), BLOCK, len(window)))
