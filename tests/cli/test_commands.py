@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from importlib import metadata
@@ -10,15 +11,16 @@ from rfsep.cli import doctor
 from rfsep.errors import RfsepError
 
 
-def test_demo_shows_the_network_winning(rfsep_command):
-    rows = [line.rsplit(maxsplit=4) for line in rfsep_command("demo").splitlines()[4:8]]
-    errors = {row[0]: int(row[2].replace(",", "")) for row in rows}
-    assert 20 * errors["general"] < min(errors["lmmse"], errors["matched filter"])
+def test_demo_shows_a_win_under_both_kinds_of_interferer(rfsep_command):
+    found = re.findall(r"^(\w[a-z ]+?) +\S+e-\d+ +([\d,]+)", rfsep_command("demo"), re.M)
+    fm, ofdm = ({name: int(n.replace(",", "")) for name, n in found[i : i + 4]} for i in (0, 4))
+    assert 20 * max(fm["general"], fm["auto"]) < min(fm["lmmse"], fm["matched filter"])
+    assert 20 * ofdm.pop("auto") < min(ofdm.values())
     assert Path("demo.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_models_lists_and_describes(rfsep_command):
-    assert rfsep_command("models").count("generated") == 8
+    assert rfsep_command("models").count("generated") == 10
     assert json.loads(rfsep_command("models", "fast", "--soi", "ofdm"))["soi"] == "ofdm"
 
 

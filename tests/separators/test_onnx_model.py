@@ -39,7 +39,7 @@ def test_corrupt_missing_and_mismatched_models(tmp_path):
     (cut := tmp_path / "cut.onnx").write_bytes(shipped_path("fast", "ofdm").read_bytes()[:9000])
     cases = {
         cut: "not a usable ONNX",
-        "generall": "one of none",
+        "generall": "one of auto, none",
         shipped_path("fast", "ofdm"): "'ofdm', not 'qpsk'",
     }
     for method, cause in cases.items():

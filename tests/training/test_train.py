@@ -135,10 +135,10 @@ def test_two_processes_through_torchrun_without_gnu_radio(tmp_path):
         (["--crop=100"], "crop"),
         (["--crop=2560", "--arch=folded:segments=2"], "multiple of 5120"),
         (["--minutes=nan"], "minutes"),
-        (["--arch=mlp"], "one of folded"),
+        (["--arch=mlp"], "one of unrolled"),
         (["--arch=unet:x"], "takes the form"),
         (["--out=no/m.onnx"], "does not exist"),
-        (["--soi=qam16", "--from=general"], "no general model"),
+        (["--soi=qam16", "--from=fast"], "no fast model"),
     ],
 )
 def test_bad_options_fail_before_training(rfsep_command, options, cause):
