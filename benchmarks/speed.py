@@ -40,7 +40,7 @@ def main() -> None:
     row("", "SOI", "under", "MS/s", "of general")
     for method, soi, name in cases:
         samples, rates = mixture(soi, name), []
-        count = 20e6 if (method, soi) == ("auto", "qpsk") else 5e6
+        count = 40e6 if (method, soi) == ("auto", "qpsk") else 12e6
         count = int(2e6 if name in (*DIGITAL, "lte_tdd") else count)
         for _ in range(REPEATS):
             block = rfsep.canceller(8, 1) if method == "canceller" else rfsep.separator(method, soi)

@@ -42,6 +42,7 @@ CORRELATION = 13.0  # and a correlation's, which has to pass that test afterward
 KEYED = 14.0  # and the carrier's line in the symbols' Mth power; chance: once in 100
 CLEAR = 0.04  # nats a symbol; a fit to noise or to FM has none
 EXACT = 1.0  # nats a sample, for a repetition that leaves under a quarter of the power
+CONSTANT = 1.1  # the kurtosis of a constant envelope over a weak SOI
 SAME_RATE = 2e-3  # as the SOI, within which a signal may be the SOI itself
 FULL_BAND = (-0.5, 0.5)
 
@@ -143,6 +144,8 @@ def _correlation_peaks(samples: Samples, band: _Band) -> Array:
 
 
 def _repetition_guess(samples: Samples, band: _Band, peaks: Array) -> Iterator[Structure]:
+    if power(squared(samples)) < CONSTANT * power(samples) ** 2:
+        return  # a network does better, and sooner
     # A lag between two samples shares its peak out, and a long one has fewer products.
     overlap = len(samples) - np.arange(len(peaks))
     strength = (peaks + moving_average(peaks, 3) * 3) / overlap**1.5

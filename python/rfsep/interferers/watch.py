@@ -46,7 +46,7 @@ def watched(watch: Watch, window: Samples, start: int, waveform: Waveform | None
     spectrum = 10 * np.log10(spectral_density(window, 64, 24)[1].reshape(8, -1).mean(1))
     present = watch.finding is not None and watch.finding.structure.is_present(window)
     novel = all(abs(spectrum - known).max() > NOVEL_DB for known in watch.spectra)
-    has_changed = novel or (watch.present and not present)
+    has_changed = novel or (watch.helps and watch.present and not present)
     is_quiet = waveform is not None and power(window) < QUIET * waveform.power
     watch = watch._replace(
         present=present, credit=min(watch.credit + EARNED, RESERVE), age=watch.age + 1

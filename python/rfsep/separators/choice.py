@@ -40,7 +40,7 @@ def best_of(
     limit = abs(joint) + (SURER + UNRESOLVED_SURER * unresolved.astype(np.float32)).repeat(bits)
     tempered = llr.clip(-limit, limit) * np.float32(trust)
     if plain is None:
-        return tempered
+        return np.asarray(tempered)
     expected = error_probability(plain)
     is_better = HANDICAP * nearby(error_probability(llr)) < nearby(expected)
 
