@@ -7,7 +7,7 @@ from common import SOIS, compare, interferers, recordings_parser, row
 
 from rfsep.evaluation.tables import ber_cell
 
-METHODS = "none lmmse-block:{train} lmmse:{train} lmmse general auto"
+METHODS = "none lmmse-block:{train} lmmse:{train} lmmse fast general"
 
 
 def main() -> None:

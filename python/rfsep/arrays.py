@@ -23,6 +23,8 @@ Tensor: TypeAlias = Any  # a NumPy array or a torch tensor, as the backend has i
 
 LARGEST_SAMPLE = 1e12  # sums of squares of anything larger overflow float32
 
+SILENT = 1e-32  # a power below which float32 loses the squares of samples
+
 
 @dataclass(frozen=True)
 class Backend:

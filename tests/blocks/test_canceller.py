@@ -139,6 +139,9 @@ def test_the_command_keeps_rate_and_tuning_and_a_recording_improves_its_model(rf
     assert distortion_db(out.read(), wanted()) < -10
     rfsep_command("separate", "in", "soi.npy", "--soi=wanted", "--method=own.onnx")
     assert distortion_db(np.load("soi.npy"), wanted()) < -8
+    assert "offset" in rfsep_command(
+        "cancel", "in", "x.npy", "--bandwidth=1e5", "--offset", "-3e6", fails=True
+    )
     assert "--rate" in rfsep_command("cancel", "soi.npy", "x.npy", "--bandwidth=1", fails=True)
 
 

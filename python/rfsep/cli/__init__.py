@@ -50,9 +50,10 @@ def _parse(argv: list[str]) -> argparse.Namespace:
             module.add_arguments(command)
             command.set_defaults(run=module.run, command=shlex.join(["rfsep", *argv]))
             argv = getattr(module, "expand", list)(argv)
-    if "--sinr" in argv[:-1]:  # argparse would take -30:0:3 for an option
-        at = argv.index("--sinr")
-        argv = [*argv[:at], f"--sinr={argv[at + 1]}", *argv[at + 2 :]]
+    for signed in ("--sinr", "--offset", "--shift"):
+        if signed in argv[:-1]:  # argparse would take -30:0:3 or -2e5 for an option
+            at = argv.index(signed)
+            argv = [*argv[:at], f"{signed}={argv[at + 1]}", *argv[at + 2 :]]
     return parser.parse_args(argv)
 
 

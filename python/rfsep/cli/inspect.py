@@ -38,8 +38,8 @@ def _prospect(found: Inspection) -> tuple[bool, str]:
     needed = min((db for name, db in NEEDED_DB.items() if name in constellation), default=99)
     if found.kind == ENVELOPE:
         return True, (
-            "Its envelope is constant, so the network can take it away from a signal that is up "
-            f"to about {min(snr_db - 10, 30):.0f} dB weaker."
+            "Its envelope is constant, so the network can take it away. All else in the capture, "
+            f"your signal included if it is on, is about {snr_db:.0f} dB below it."
         )
     if found.kind == REPEATING:
         return True, (

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rfsep.arrays import Array, Samples, decibels, power, scrubbed, squared
+from rfsep.arrays import SILENT, Array, Samples, decibels, power, scrubbed, squared
 from rfsep.detection.belief import Spectrogram
 from rfsep.dsp.estimation import block_sums
 from rfsep.dsp.filters import moving_average, spectral_density
@@ -49,7 +49,8 @@ def stretches(recording: Recording) -> list[Samples]:
     ]
     chosen = starts[:: -(-len(starts) // STRETCHES)]
     read = (scrubbed(part.read(at, min(STRETCH, part.length - at)))[0] for part, at in chosen)
-    found = sorted((one for one in read if one.any()), key=lambda one: -len(one) * power(one))
+    heard = (one for one in read if power(one) > SILENT)
+    found = sorted(heard, key=lambda one: -len(one) * power(one))
     if not found:
         raise RfsepError(f"{recording.name} holds only zeros, wherever it was looked at")
     return found

@@ -133,7 +133,7 @@ def _correlation_peaks(samples: Samples, band: _Band) -> Array:
     # Spurs and the SOI would correlate at every lag, so whatever stands out is turned down.
     strength = squared(spectrum)
     local = moving_average(block_sums(strength, 64), 3, mode="wrap")
-    ceiling = np.sum(local * np.sqrt(local)) / np.sum(np.sqrt(local))
+    ceiling = np.sum(local * np.sqrt(local)) / (np.sum(np.sqrt(local)) + 1e-20) + 1e-20
     strength *= (ceiling / np.maximum(local, ceiling)).repeat(64)[: len(strength)]
     correlation = squared(fft.ifft(strength.astype(np.complex64))[: longest + 1])
     reach = math.ceil(4 / band.share)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rfsep.arrays import Array, Samples, power, squared
+from rfsep.arrays import SILENT, Array, Samples, power, squared
 from rfsep.detection.band_model import BandSoi
 from rfsep.dsp.estimation import between_blocks, block_sums
 from rfsep.dsp.filters import moving_average
@@ -70,20 +70,22 @@ class Canceller(Separator):
 
     def _centred(self, samples: Samples) -> tuple[Samples, Samples]:
         """With the band at DC and at the models' level; and what undoes that."""
-        scale = np.sqrt(np.mean(squared(samples), dtype=float)) / LEVEL + 1e-30
+        scale = np.sqrt(np.mean(squared(samples), dtype=float)) / LEVEL
         back = tone(self.band.offset, len(samples))
         return samples * np.float32(1 / scale) * back.conj(), back * np.float32(scale)
 
     def observe(self, window: Samples, start: int, memory: Any) -> Watch:
         watch: Watch = memory or Watch()
-        return watched(watch, self._centred(window)[0], start, None) if window.any() else watch
+        if power(window) < SILENT:
+            return watch
+        return watched(watch, self._centred(window)[0], start, None)
 
     def separate(self, windows: Samples) -> Separation:
         rows = (self.separate_at(row[None], Place.frame(self, row)).estimate for row in windows)
         return Separation(np.concatenate([*rows]))
 
     def separate_at(self, window: Samples, place: Place) -> Separation:
-        if not window.any():
+        if power(window) < SILENT:
             return Separation(window)
         watch: Watch = place.memory or Watch()
         removed = None

@@ -27,7 +27,7 @@ def model_path(model: str | Path, soi: str) -> Path:
     if model in NAMES:
         path = shipped_path(str(model), soi)
         if path is None:
-            others = "lmmse" if soi == RECORDED_SOI else "auto, general or lmmse"
+            others = {RECORDED_SOI: "lmmse", BAND_SOI: GENERAL}.get(soi, "auto, general or lmmse")
             raise RfsepError(
                 f"no {model} model is shipped for SOI {soi!r}; use {others}, or rfsep train"
             )
