@@ -31,6 +31,7 @@ BURST, ENVELOPE, SCENE = 3, 33, 257  # blocks over which each is judged
 OUTSIDE = 0.1  # of its power, that a signal must have beyond the band to be the interferer
 CONSTANT = 1.2  # the kurtosis of a constant envelope 10 dB above the noise
 LOUD = 4.0  # times the quiet level beyond the band, for a burst
+SWAMPED = 0.97  # of white noise's share beyond the band; less, and the SOI may still be decodable
 DECODED = 0.25  # of the power in the band, that may be left of a demodulated interferer
 CLEAR_UNDER_SOI = 0.15  # nats a symbol
 UPDATES = 2
@@ -123,7 +124,8 @@ class Canceller(Separator):
         mixture, back = self._centred(window)
         outside = mixture - BandSoi(self.band, mixture).within(mixture)
         beyond, brief = _level(outside, SCENE), _level(outside, BURST)
-        is_burst = brief > np.maximum(LOUD * np.percentile(brief, 10), _level(mixture, BURST) / 2)
+        is_burst = brief > LOUD * np.percentile(brief, 10)
+        is_burst &= brief > SWAMPED * (1 - 1 / self.band.basis.duration) * _level(mixture, BURST)
         if not (is_burst.any() or np.any(beyond >= self._outside / 10 * _level(mixture, SCENE))):
             return np.zeros_like(window)
         removed = mixture - self._network.in_band(mixture[None], Band(self.band.width))[0]
