@@ -1,5 +1,7 @@
 """The SOI's side of joint detection, where it is known only by its band."""
 
+from functools import cached_property
+
 import numpy as np
 
 from rfsep.arrays import Samples, power, squared
@@ -25,7 +27,7 @@ class BandSoi:
     def within(self, samples: Samples) -> Samples:
         return self._modem.modulate(self._modem.demodulate(samples))
 
-    @property
+    @cached_property
     def first_power(self) -> float:
         """The mixture's, in the band."""
         return power(self._modem.demodulate(self._mixture))

@@ -7,7 +7,7 @@ import numpy as np
 from rfsep.arrays import NUMPY, Floats, Samples, as_complex, padded, power
 from rfsep.detection.pairing import SETTLED, detect, first_belief
 from rfsep.detection.soi_models import soi_model
-from rfsep.interferers.base import Structure
+from rfsep.interferers.base import LONGEST_MARGIN, Structure
 from rfsep.interferers.ofdm import OfdmStructure
 from rfsep.interferers.survey import CLEAR
 from rfsep.interferers.watch import Watch, watched
@@ -46,7 +46,7 @@ class Auto(Separator):
     """
 
     one_by_one = remodulates = True
-    margin = 10_240  # a symbol of the largest FFT, with the longest prefix
+    margin = LONGEST_MARGIN
     waveform: Waveform
 
     def __init__(self, network: Separator) -> None:

@@ -15,7 +15,7 @@ from rfsep.dsp.estimation import between_blocks, block_sums
 from rfsep.dsp.filters import moving_average
 from rfsep.dsp.tones import tone
 from rfsep.errors import RfsepError
-from rfsep.interferers.base import Structure
+from rfsep.interferers.base import LONGEST_MARGIN, Structure
 from rfsep.interferers.survey import CLEAR
 from rfsep.interferers.watch import Watch, watched
 from rfsep.separators.base import Place, Separation, Separator
@@ -49,7 +49,7 @@ class Canceller(Separator):
     """
 
     thread_safe = one_by_one = sheds_to_input = True
-    margin = 10_240  # as auto's
+    margin = LONGEST_MARGIN
 
     def __init__(
         self,
