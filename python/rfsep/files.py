@@ -4,6 +4,7 @@ import fcntl
 import glob
 import json
 import os
+import runpy
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -101,3 +102,13 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 def write_text(path: Path, text: str) -> None:
     with atomic_write(path) as file:
         file.write(text.encode(errors="replace"))
+
+
+def class_in_file(file: Path, name: str, base: type) -> type:
+    """Runs a Python file that the user has named, for a subclass of `base` that it defines."""
+    if not file.is_file():
+        raise RfsepError(f"{file}: no such file")
+    found = runpy.run_path(str(file)).get(name)
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise RfsepError(f"{file} has no subclass of {base.__name__} named {name!r}")
+    return found

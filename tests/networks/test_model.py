@@ -1,4 +1,5 @@
 import collections
+import itertools
 import sys
 import types
 import typing
@@ -12,6 +13,7 @@ from rfsep.errors import RfsepError
 from rfsep.networks.export import export_model
 from rfsep.networks.model import build_model, load_model
 from rfsep.networks.torch_separator import TorchSeparator
+from rfsep.networks.wavenet import LearntDilation
 from rfsep.separators import open_separator, separate
 from rfsep.separators.linear import LinearStage
 from rfsep.waveforms import WAVEFORMS
@@ -20,7 +22,12 @@ from signals import mse_db, noise, transmission
 QPSK = WAVEFORMS["qpsk"]
 SMALL = {
     "wavenet": {"channels": 8, "layers": 3},
+    "wavenet:dilations": {"channels": 8, "layers": 3, "learn_dilation": 1},
+    "wavenet:head": {"channels": 8, "layers": 3, "head": 1},
     "unet": {"channels": 8},
+    "unet:attention": {"channels": 8, "attention": 1, "taper": 1, "dropout": 0},
+    "demucs": {"channels": 4},
+    "demucs:head": {"channels": 4, "levels": 2, "head": 1},
     "folded": {"channels": 16, "passes": 2, "layers": 2},
 }
 
@@ -28,7 +35,7 @@ SMALL = {
 def shaken(architecture, waveform=QPSK):
     """With no layer left at zero, so that all of them matter."""
     torch.manual_seed(0)
-    model = build_model(architecture, SMALL[architecture], waveform)
+    model = build_model(architecture.partition(":")[0], SMALL[architecture], waveform)
     for parameter in model.network.parameters():
         parameter.data += 0.03 * torch.randn_like(parameter)
     return model
@@ -42,7 +49,7 @@ def test_the_papers_sizes():
 
 @pytest.mark.parametrize(
     ("architecture", "soi"),
-    [("wavenet", "qpsk"), ("unet", "ofdm"), *(("folded", s) for s in WAVEFORMS)],
+    [*zip(SMALL, itertools.cycle(["qpsk", "ofdm"])), *(("folded", s) for s in WAVEFORMS)],
 )
 def test_onnx_matches_torch_and_gives_its_weights_back(tmp_path, architecture, soi):
     model, path = shaken(architecture, WAVEFORMS[soi]), tmp_path / "m.onnx"
@@ -54,6 +61,30 @@ def test_onnx_matches_torch_and_gives_its_weights_back(tmp_path, architecture, s
     torch.testing.assert_close(
         load_model(path).network.state_dict(), model.network.state_dict(), rtol=0, atol=0
     )
+
+
+@pytest.mark.parametrize("architecture", ["wavenet", "wavenet:dilations", "unet:attention"])
+def test_training_and_inference_compute_the_same(architecture):
+    network, mixture = shaken(architecture).network.eval(), torch.randn(2, 640, 2)
+    expected = network(mixture)[0]
+    for module in network.train().modules():
+        module.training &= not isinstance(module, torch.nn.BatchNorm1d)
+    torch.testing.assert_close(network(mixture)[0], expected)
+
+
+def test_a_learnt_dilation_finds_an_echos_delay():
+    torch.manual_seed(0)
+    layer = LearntDilation(1, 1, 8)
+    x = torch.sin(0.2 * torch.arange(400.0))[None, None]
+    layer.weight.data = torch.tensor([[[1.0, 0, 0]]])
+    optimiser = torch.optim.Adam([layer.shift, layer.bias], 0.01)
+    for _ in range(300):
+        optimiser.zero_grad()
+        (layer(x) - torch.sin(0.2 * (torch.arange(400.0) - 10.5)))[
+            ..., 20:
+        ].square().mean().backward()
+        optimiser.step()
+    assert layer.spacing.item() == pytest.approx(10.5, abs=0.05)
 
 
 @pytest.mark.parametrize("soi", WAVEFORMS)

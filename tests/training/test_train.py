@@ -11,7 +11,7 @@ from rfsep.networks.model import load_model
 from rfsep.separators import open_separator, separate
 from rfsep.separators.catalogue import shipped_path
 from rfsep.training.step import Optimiser
-from signals import mse_db, noise, transmission, wideband_fm
+from signals import ber, mse_db, noise, transmission, wideband_fm
 
 TINY = ["--arch", "folded:channels=16,passes=1,layers=1", "--device", "cpu"]
 TRAIN = ["train", "--interference", "fm.npy", "--out", "m.onnx"]
@@ -150,3 +150,42 @@ def test_an_earlier_model_is_kept_and_the_start_is_in_the_table(rfsep_command):
     options = "--interference=gen:fm", "--from=fast", "--steps=1", "--batch=2"
     assert "starting model" in rfsep_command("train", *options, "--out=m.onnx")
     assert Path("m.previous.onnx").read_bytes() == b"hours of work"
+
+
+OWN_NETWORK = """
+from torch import nn
+
+class Filter(nn.Module):
+    context = 32
+
+    def __init__(self, taps=3):
+        super().__init__()
+        self.taps = nn.Conv1d(2, 2, taps, padding=taps // 2)
+
+    def forward(self, x):
+        return self.taps(x.transpose(1, 2)).transpose(1, 2)
+
+class Planar(Filter):
+    def forward(self, x):
+        return self.taps(x.transpose(1, 2))
+"""
+
+
+def test_a_users_own_network_learns_by_the_papers_recipe(rfsep_command):
+    Path("own.py").write_text(OWN_NETWORK)
+    paper = "--optimiser", "adam", "--loss", "mse", "--learning-rate", 0.01
+    rfsep_command(*TRAIN, "--arch", "own.py:Filter:taps=33", *paper, "--steps", 150)
+    truth = transmission("qpsk", 20_000)[0]
+    separator = open_separator("m.onnx")
+    assert separator.context == 32
+    assert mse_db(separate(separator, truth + wideband_fm(20_000, 6, seed=9))[0], truth) < 0
+    assert "its class" in rfsep_command(*TRAIN[:-1], "n.onnx", "--from", "m.onnx", fails=True)
+    assert "shape of its input" in rfsep_command(*TRAIN, "--arch", "own.py:Planar", fails=True)
+    assert "no subclass of Module" in rfsep_command(*TRAIN, "--arch", "own.py:Nil", fails=True)
+
+
+def test_a_demodulating_head_learns_llrs_that_auto_takes(rfsep_command):
+    rfsep_command(*TRAIN, "--arch", "demucs:channels=8,levels=2,head=1", "--steps", 100)
+    truth, bits = transmission("qpsk", 20_000)
+    llr = separate(open_separator("auto:m.onnx"), truth + wideband_fm(20_000, 3, seed=9))[1]
+    assert ber(llr, bits) < 0.1

@@ -26,7 +26,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--arch",
         metavar="A[:KEY=N,...]",
-        help="start afresh with unrolled, band, folded, wavenet or unet, at this size",
+        help="start afresh with unrolled, band, folded, wavenet, unet, demucs, or your own "
+        "nn.Module as FILE.py:CLASS; docs/training.md lists the keys",
+    )
+    add("--optimiser", choices=("muon", "adam"), help="the paper's is adam (default: muon)")
+    add(
+        "--loss",
+        choices=("db", "mse"),
+        help="the paper's is mse (default: db, which weighs all SINRs alike)",
     )
     add("--minutes", type=float, default=5, help="time to train for (default: 5)")
     add("--steps", type=int, help="train for this many steps instead; a seed then repeats exactly")
@@ -58,7 +65,9 @@ def _recipe(path: Path) -> list[str]:
 
 
 def _architecture(text: str | None) -> tuple[str | None, dict[str, float]]:
-    name, _, listed = (text or "").partition(":")
+    file, separator, rest = (text or "").rpartition(".py:")
+    name, _, listed = rest.partition(":")
+    name = file + separator + name
     try:
         pairs = [pair.split("=") for pair in listed.split(",") if pair]
         return name or None, {key.strip(): float(n) if "." in n else int(n) for key, n in pairs}

@@ -1,6 +1,6 @@
-"""The folded network's layers.
+"""The networks' layers.
 
-Features are held as images one pixel high, `[batch, channels, 1, steps]`, because ONNX Runtime
+Our own hold features as images one pixel high, `[batch, channels, 1, steps]`, because ONNX Runtime
 has its fastest kernels, with bias, activation and residual sum fused, for 2-D convolutions alone.
 """
 
@@ -69,3 +69,32 @@ class Summary(nn.Module):
 
     def forward(self, hidden: Tensor) -> Tensor:
         return hidden + stretched(self.layers(pooled(hidden, self.factor)), self.factor)
+
+
+def for_convolution(x: Tensor, training: bool) -> Tensor:
+    """`[batch, channels, steps]`, as an image with the channels last while training.
+
+    A CPU trains twice as fast so. Inference keeps the paper's 1-D form, which speed is measured by.
+    """
+    return x.unsqueeze(2).contiguous(memory_format=torch.channels_last) if training else x
+
+
+class Conv1d(nn.Conv1d):
+    """Takes either form that `for_convolution` gives."""
+
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        if input.ndim == 3:
+            return super()._conv_forward(input, weight, bias)
+        steps = (1, self.stride[0]), (0, int(self.padding[0])), (1, self.dilation[0])
+        return functional.conv2d(input, weight.unsqueeze(2), bias, *steps)
+
+
+class ConvTranspose1d(nn.ConvTranspose1d):
+    """Takes either form that `for_convolution` gives."""
+
+    def forward(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:
+        if input.ndim == 3:
+            out: Tensor = super().forward(input)
+            return out
+        steps = (1, self.stride[0]), (0, int(self.padding[0]))
+        return functional.conv_transpose2d(input, self.weight.unsqueeze(2), self.bias, *steps)

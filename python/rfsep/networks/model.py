@@ -1,6 +1,7 @@
 """A network together with its description: built new, or recovered from any file that holds one."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,14 @@ from torch import nn
 from rfsep.errors import RfsepError, check_choice
 from rfsep.networks.band import BandNetwork
 from rfsep.networks.checkpoints import load_checkpoint, wavenet_options
+from rfsep.networks.demucs import Demucs
 from rfsep.networks.folded import FoldedNetwork
+from rfsep.networks.head import Demodulating
 from rfsep.networks.unet import UNet
 from rfsep.networks.unrolled import UnrolledNetwork
+from rfsep.networks.users_own import UsersNetwork
 from rfsep.networks.wavenet import WaveNet
-from rfsep.separators.model_info import ModelInfo, soi_name
+from rfsep.separators.model_info import USERS_OWN, ModelInfo, soi_name
 from rfsep.separators.model_kinds import is_torch_file
 from rfsep.separators.onnx_model import read_info
 from rfsep.separators.runtime import one_line
@@ -29,7 +33,9 @@ ARCHITECTURES: dict[str, Any] = {
     "folded": FoldedNetwork,
     "wavenet": WaveNet,
     "unet": UNet,
+    "demucs": Demucs,
 }
+GIVE_LLRS = ("unrolled", "band", "folded")  # or need none, and so take no head
 
 
 @dataclass
@@ -47,16 +53,25 @@ class Model:
 
 
 def build_model(architecture: str, options: dict[str, Any], waveform: Waveform | None) -> Model:
-    check_choice("the architecture", architecture, ARCHITECTURES)
+    """`architecture` is a name, or FILE.py:CLASS. The option `head` adds a demodulating head."""
+    file, _, name = architecture.rpartition(":")
+    if file:
+        make, architecture = partial(UsersNetwork, Path(file), name), USERS_OWN
+    else:
+        check_choice("the architecture", architecture, ARCHITECTURES)
+        make = ARCHITECTURES[architecture]
+    options = dict(options)
+    head = architecture not in GIVE_LLRS and options.pop("head", 0)
     if architecture == "folded" and not waveform:
         raise RfsepError("the folded network needs a known waveform; use --arch wavenet or unet")
     if architecture == "band" and waveform:
         raise RfsepError("the band network is for --soi band, or a recording of the SOI")
     try:
         first = [waveform] if architecture == "folded" else []
-        network = ARCHITECTURES[architecture](*first, **options)
+        network: Any = make(*first, **options)
     except TypeError as error:
         raise RfsepError(f"bad option for {architecture}: {error}") from error
+    network = Demodulating(network, waveform) if head else network
     info = ModelInfo(
         soi=soi_name(waveform),
         context=network.context,
@@ -88,6 +103,12 @@ def load_model(
         weights = {name.removeprefix("module."): one for name, one in saved["model"].items()}
         options = wavenet_options(saved | {"model": weights}, path, dilation_cycle)
         info = build_model("wavenet", options, waveform).info
+    if info.architecture == USERS_OWN:  # a model file never names code to run
+        raise RfsepError(
+            f"{path} holds a network of your own, which cannot be rebuilt without its class. "
+            "Use the finished .onnx file as a method; to resume, repeat the rfsep train command"
+        )
+    check_choice(f"the architecture of {path}", info.architecture, ARCHITECTURES)
     waveform = None if info.architecture == "band" else info.waveform or waveform
     network = build_model(info.architecture, info.options, waveform).network
     # ONNX drops what inference does not use, such as a batch norm's step count.

@@ -1,11 +1,11 @@
 """From a method's name to a separator."""
 
-import runpy
 from pathlib import Path
 from typing import Any
 
 from rfsep.emitters.sources import open_source
 from rfsep.errors import RfsepError
+from rfsep.files import class_in_file
 from rfsep.recordings import Recording
 from rfsep.separators.auto import Auto
 from rfsep.separators.base import Passthrough, Separator
@@ -83,11 +83,6 @@ def _lmmse(kind: str, soi: Waveform | Recording, interference: Recording | None)
 
 
 def _users_own(file: Path, name: str, waveform: Waveform | None) -> Separator:
-    if not file.is_file():
-        raise RfsepError(f"{file}: no such file")
-    found = runpy.run_path(str(file)).get(name)
-    if not (isinstance(found, type) and issubclass(found, Separator)):
-        raise RfsepError(f"{file} has no subclass of rfsep.separators.Separator named {name!r}")
-    separator = found(waveform)
+    separator: Separator = class_in_file(file, name, Separator)(waveform)
     separator.files = (file, *separator.files)
     return separator

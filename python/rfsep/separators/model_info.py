@@ -12,6 +12,7 @@ METADATA_KEY = "rfsep"
 FORMAT_VERSION = 2
 MAX_CONTEXT = 1 << 18
 RECORDED_SOI, ANY_SOI, BAND_SOI = "recording", "any", "band"
+USERS_OWN = "custom"  # the architecture of a network from a user's file
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,11 @@ class ModelInfo:
     @property
     def trained_on(self) -> frozenset[str]:
         return frozenset(self.training.get("fingerprints", ()))
+
+    @property
+    def remodulates(self) -> bool:
+        """Whether its estimate is just the soft symbols of its LLRs, modulated."""
+        return self.architecture in ("folded", "unrolled") or bool(self.options.get("head"))
 
     @property
     def samples_seen(self) -> int:

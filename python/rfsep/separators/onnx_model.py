@@ -55,11 +55,11 @@ class OnnxSeparator(Separator):
         names = [output.name for output in probe.get_outputs()]
         self._outputs = names[:1] + ["llr"] * (info is not None and "llr" in names[1:])
 
-        self.remodulates = info is not None and info.architecture == "folded"
+        self.remodulates = info is not None and info.remodulates
         self._sessions = sessions = Sessions(path, device)
         self._gpu, self.device, self.provider = sessions.gpu, sessions.device, sessions.provider
         # Our networks are so quick that handing them single windows costs a tenth of the time.
-        cpu_batch = 6 if self.remodulates else 1
+        cpu_batch = 6 if info and info.architecture == "folded" else 1
         self.batch = self._fixed_batch or (cpu_batch if self._gpu is None else GPU_BATCH)
         self._rows = self._fixed_batch or 1
         self.one_by_one = self._gpu is None and self._rows == 1  # one window stays in cache

@@ -43,6 +43,12 @@ class Progress:
     best_step: int = 0
 
 
+def _given(identity: str) -> tuple[dict[str, Any], Any]:
+    """Less the options that were left unset, which an earlier release may not have had."""
+    recipe, fingerprints = json.loads(identity)
+    return {name: value for name, value in recipe.items() if value is not None}, fingerprints
+
+
 class Trainer:
     """Leaves `model` with the weights that did best on validation, which may be its first."""
 
@@ -59,7 +65,7 @@ class Trainer:
             )
         self._network = model.network.to(cluster.device)
         rate = recipe.learning_rate or (2e-3 if model.info.training else 5e-3)
-        self._optimiser = Optimiser(self._network, rate)
+        self._optimiser = Optimiser(self._network, rate, recipe.optimiser == "adam")
         self._best = copy.deepcopy(self._network.state_dict())
         self.progress = Progress()
         # A rerun may ask for another budget or learning rate, and still resume.
@@ -132,7 +138,9 @@ class Trainer:
                     outputs = network.train()(
                         *self._model.inputs(batch.mixture, batch.waveform, batch.start)
                     )
-                self._optimiser.step(loss_of(outputs, batch), progress.fraction)
+                self._optimiser.step(
+                    loss_of(outputs, batch, recipe.loss == "mse"), progress.fraction
+                )
                 progress.steps += 1
                 progress.samples += cluster.size * batch.mixture.numel() // 2
                 progress.seconds = time.monotonic() - began
@@ -180,7 +188,7 @@ class Trainer:
             save_checkpoint(self._checkpoint, contents)
 
     def _resume(self, saved: dict[str, Any]) -> None:
-        if saved.get("identity") != self._identity:
+        if _given(saved.get("identity", "[{}, null]")) != _given(self._identity):
             raise RfsepError(
                 f"{self._checkpoint} is from a run with other options or data; "
                 "delete it, or choose another --out"

@@ -24,6 +24,8 @@ class Recipe:
     format: str | None = None
     rate: float | None = None
     resample: float | None = None
+    optimiser: str | None = None
+    loss: str | None = None
 
     def __post_init__(self) -> None:
         check_range("minutes", self.minutes, 0.001, 1e6)

@@ -9,23 +9,24 @@ from torch.nn import functional
 from rfsep.training.mixtures import Batch
 
 
-def loss_of(outputs: tuple[Tensor, ...], batch: Batch) -> Tensor:
+def loss_of(outputs: tuple[Tensor, ...], batch: Batch, plain: bool = False) -> Tensor:
     """Cross-entropy where the network gives LLRs, else squared error.
 
     Scores are in decibels, so halving a small error counts as much as halving a large one, and
     each example is weighted by the inverse of its loss. For LLRs that is the loss which the
-    network itself expects: a weight that depended on the true bits would spoil calibration.
+    network itself expects: a weight that depended on the true bits would spoil calibration. The
+    `plain` loss, the paper's, has no such weights.
     """
     if len(outputs) == 1:
         error = (outputs[0].float() - batch.soi).square().sum(-1).mean(-1)
-        return torch.log(error + 0.015).mean()
+        return (error if plain else torch.log(error + 0.015)).mean()
     assert batch.bits is not None
     llr = outputs[1]
     entropy = functional.binary_cross_entropy_with_logits(llr, batch.bits, reduction="none")
     with torch.no_grad():
         counted = (batch.bits != 0.5) + 1e-6  # a row's real bits, if it has any
         doubt = (torch.sigmoid(-llr.abs()) * counted).sum(-1) / counted.sum(-1)
-    return (entropy.mean(-1) / (2.5 * doubt + 0.03)).mean()
+    return entropy.mean() if plain else (entropy.mean(-1) / (2.5 * doubt + 0.03)).mean()
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
@@ -35,11 +36,12 @@ def has_fast_bfloat16(device: torch.device) -> bool:
 
 
 class Optimiser:
-    """Muon for the hidden matrices, where it learns faster than AdamW; AdamW elsewhere."""
+    """Muon for the hidden matrices, where it learns faster than Adam; Adam elsewhere."""
 
-    def __init__(self, network: nn.Module, rate: float) -> None:
+    def __init__(self, network: nn.Module, rate: float, adam_only: bool = False) -> None:
         self._rate, self._parameters = rate, list(network.parameters())
-        hidden = [p for p in self._parameters if p.ndim > 1 and min(p.shape[:2]) >= 16]
+        matrices = (p for p in self._parameters if p.ndim > 1 and min(p.shape[:2]) >= 16)
+        hidden = [] if adam_only else [*matrices]
         others = [p for p in self._parameters if not any(p is q for q in hidden)]
         # Muon takes matrices only, so it is given flat views of the convolutions' weights.
         self._views = [(p, nn.Parameter(p.detach().flatten(1))) for p in hidden]

@@ -81,6 +81,7 @@ def train(recipe: Recipe, out: Path, device: str = "auto") -> dict[str, Scores]:
             | {
                 "soi": Path(recipe.soi).name,
                 "interference": [Path(source).name for source in recipe.interference],
+                "architecture": recipe.architecture and Path(recipe.architecture).name,
                 "start": recipe.start and Path(recipe.start).name,
             },
             "fingerprints": sorted({*data.fingerprints, *model.info.trained_on}),

@@ -11,7 +11,7 @@ from rfsep.waveforms.band import NARROWEST, Band
 from rfsep.waveforms.single_carrier import raised_cosine
 
 TYPICAL_BAND = Band(1 / 8)  # what the network is validated on
-SHARE_BURSTS, SHARE_NOISY = 0.2, 0.25
+SHARE_BURSTS, SHARE_NOISY, SHARE_IDLE = 0.2, 0.25, 0.3
 
 
 def random_band(rng: Generator) -> Band:
@@ -20,18 +20,27 @@ def random_band(rng: Generator) -> Band:
     )
 
 
+def _with_idling(rng: Generator, symbols: Array) -> Array:
+    """Preambles and frequency-correction bursts repeat a symbol or two, which makes tones."""
+    if rng.random() < SHARE_IDLE:
+        length = int(log_uniform(rng, 30, 200))
+        run = symbols[rng.integers(max(len(symbols) - length // 2, 1)) :][:length]
+        run[:] = np.resize(run[: rng.choice([1, 1, 2])], len(run))
+    return symbols
+
+
 def _modulated(rng: Generator, width: float, count: int) -> Array:
     kind, noise = rng.random(), white_noise(rng, count)
     if kind < 0.5:  # FSK, whose band is Carson's
         index, levels = log_uniform(rng, 0.4, 1.5), rng.choice([2, 2, 2, 4])
         sps = (0.45 + index * (levels - 1)) / width
         symbols = rng.integers(levels, size=int(count / sps) + 1) - (levels - 1) / 2
-        keyed = held(symbols * index / sps, sps, count)
+        keyed = held(_with_idling(rng, symbols) * index / sps, sps, count)
         return frequency_modulate(smoothed(keyed, log_uniform(rng, 0.28, 1) / sps))
     if kind < 0.75:
         rolloff = rng.uniform(0.2, 0.6)
         sps, train = (1 + rolloff) / width, np.zeros(count, np.complex64)
-        symbols = qam(rng, rng.choice([2, 2, 4]), (int(count / sps),))
+        symbols = _with_idling(rng, qam(rng, rng.choice([2, 2, 4]), (int(count / sps),)))
         train[(sps * np.arange(len(symbols))).astype(int)] = symbols.real if kind < 0.6 else symbols
         return filtered(train, lambda f: np.sqrt(raised_cosine(f * sps, rolloff)))
     if kind < 0.8:  # on-off keying
