@@ -185,7 +185,8 @@ def test_a_users_own_network_learns_by_the_papers_recipe(rfsep_command):
 
 
 def test_a_demodulating_head_learns_llrs_that_auto_takes(rfsep_command):
-    rfsep_command(*TRAIN, "--arch", "demucs:channels=8,levels=2,head=1", "--steps", 100)
+    Path("own.py").write_text(OWN_NETWORK)
+    rfsep_command(*TRAIN, "--arch", "own.py:Filter:head=1", "--steps", 100, "--learning-rate", 0.02)
     truth, bits = transmission("qpsk", 20_000)
     llr = separate(open_separator("auto:m.onnx"), truth + wideband_fm(20_000, 3, seed=9))[1]
     assert ber(llr, bits) < 0.1

@@ -66,7 +66,8 @@ def detect(
     share = np.maximum(1 - RESOLVED * interferer.floor / soi.at_symbols(interference.variance), 0)
     average = sum(history[1:], history[0]) / len(history)
     share *= len(doubts) - PATIENCE > PROMPT or doubts[-1] > DOUBTFUL
-    probabilities = soi.probabilities + share * (average - soi.probabilities)
+    probabilities = soi.final_probabilities()
+    probabilities = probabilities + share * (average - probabilities)
     if searchable:
         probabilities = _searched(mixture, soi, interferer, judged, probabilities, average)
     llr = constellation.bit_llr(probabilities, NUMPY)

@@ -5,7 +5,7 @@ from abc import abstractmethod
 import numpy as np
 from scipy import fft
 
-from rfsep.arrays import Array, Floats, Samples, squared
+from rfsep.arrays import NUMPY, Array, Floats, Samples, squared
 from rfsep.detection.belief import Belief, Model, Spectrogram, frame_axes, onsager
 from rfsep.detection.decisions import soft_decisions
 from rfsep.detection.sequence import PulseTrain, PulseTrainModel
@@ -36,6 +36,10 @@ class SoiModel(Model):
 
     @abstractmethod
     def update(self, observed: Samples, noise: Spectrogram) -> Belief: ...
+
+    def final_probabilities(self) -> Floats:
+        """Those of the last update, with any caution that would only have slowed the iteration."""
+        return self.probabilities
 
     def estimate(self) -> Samples:
         return self.modem.modulate(self._symbols)
@@ -118,6 +122,12 @@ class SingleCarrierSoi(SoiModel, PulseTrainModel):
 class OfdmSoi(SoiModel):
     HOP = 32  # samples
     NEIGHBOURS = 160  # symbols over which variances are averaged
+    TONE, TONE_SHARE = 7, 0.8  # periods of one subcarrier, and how much of their scatter counts
+    UNUSUAL = 3.0  # times a subcarrier's quiet scatter, which noise alone seldom reaches
+    HIDDEN, STRONGEST_TONE = (
+        18.0,
+        2.0,
+    )  # a tone's power over the scatter that it leaves, and at most
 
     def __init__(self, waveform: Ofdm, start: int, count: int) -> None:
         super().__init__(waveform, start, count)
@@ -137,6 +147,28 @@ class OfdmSoi(SoiModel):
         along = moving_average(grid, self.NEIGHBOURS // self._across | 1, 0, "reflect")
         return moving_average(along, self._across, 1, "reflect").ravel()
 
+    def _along(self, values: Array) -> Array:
+        return moving_average(values.reshape(len(self._times), -1), self.TONE, 0, "reflect")
+
+    def _scatter(self, values: Array) -> Array:
+        return np.maximum(self._local(values), self.TONE_SHARE * self._along(values).ravel())
+
+    def final_probabilities(self) -> Floats:
+        """A wrongly decided subcarrier of the interferer is a tone that lasts on one of ours.
+
+        Our decisions lean towards it, so the scatter shows only a fraction of its power.
+        """
+        symbols, decided = self._latest
+        along = self._along(squared(symbols - decided.mean) + decided.variance)
+        usual = np.percentile(along[:: self.TONE], 30, 0).astype(np.float32)
+        tones = np.minimum(
+            self.HIDDEN * (along - self.UNUSUAL * usual), self.STRONGEST_TONE
+        ).ravel()
+        precision = 1 / np.maximum(decided.noise, tones)
+        return np.asarray(
+            self.waveform.constellation.posterior(symbols * precision, precision, NUMPY)
+        )
+
     def at_symbols(self, density: Spectrogram) -> Floats:
         return density.at(self._times, self._frequencies, self.waveform.duration).ravel()
 
@@ -144,8 +176,9 @@ class OfdmSoi(SoiModel):
         variance = self.at_symbols(noise).reshape(len(self._times), -1) * np.float32(self._tapering)
         symbols = self.modem.demodulate(observed)
         decided = soft_decisions(
-            self.waveform.constellation, symbols, variance.ravel(), self._local
+            self.waveform.constellation, symbols, variance.ravel(), self._scatter
         )
+        self._latest = symbols, decided
         self.probabilities, self._symbols = decided.probabilities, decided.mean
         self.doubt = decided.variance.reshape(variance.shape).mean(1)
 

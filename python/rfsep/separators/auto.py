@@ -20,7 +20,7 @@ from rfsep.waveforms import Waveform
 # that expects a BER under the second figure. Under the third, it has nothing to add either.
 BURIED, FAR_AHEAD, GOOD_ENOUGH = 0.25, 3e-3, 3e-4
 # Under this doubt the two are within 8 dB in the SOI's band. Errors then come in pairs, one in each
-# signal, which neither model sees. The factor is fitted to the errors that are then made.
+# signal, which neither model sees unless both are OFDM. The factor is fitted to those errors.
 LEVEL, LEVEL_TRUST = 0.86, 0.65
 
 
@@ -97,7 +97,9 @@ class Auto(Separator):
             if plain is not None and not structure.is_demodulated:
                 # A mere prediction adds errors of its own, which the mixture itself is free of.
                 llr = after = (after + plain) / 2
-            trust = LEVEL_TRUST if joint.first_doubt < LEVEL and structure.is_demodulated else 1.0
+            is_level = joint.first_doubt < LEVEL and structure.is_demodulated
+            are_both_ofdm = self.waveform.carriers > 1 and isinstance(structure, OfdmStructure)
+            trust = LEVEL_TRUST if is_level and not are_both_ofdm else 1.0
             llr = best_of(llr, after, plain, joint.unresolved, self.waveform.bits_per_period, trust)
         symbols = as_complex(self.waveform.constellation.soft_symbols(llr[None], NUMPY))
         return Separation(self.waveform.shape(symbols, place.start, window.shape[1]), llr[None])
