@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 namespace {
 
@@ -52,6 +53,34 @@ KERNEL void correlate(const sample* in,
             const quad total = (parts[0] + parts[2]) + (parts[1] + parts[3]);
             out[k] = { total[0] + total[2], total[1] + total[3] };
         }
+}
+
+KERNEL void retime(const sample* in,
+                   int64_t in_count,
+                   double first_time,
+                   double step,
+                   sample* out,
+                   int64_t out_count,
+                   const float* table,
+                   int64_t length,
+                   int64_t phase_bits)
+{
+    constexpr int64_t block = 64, vectors = block / per_vector;
+    std::vector<sample> edge(block + length);
+    for (int64_t k = 0; k < out_count; k += block) {
+        const double time = first_time + k * step + (step - 1) * block / 2;
+        const auto [first, taps] = place(time, table, length, phase_bits);
+        const bool inside = first >= 0 && first + block + length <= in_count;
+        for (int64_t j = 0; !inside && j < block + length; j++)
+            edge[j] = first + j >= 0 && first + j < in_count ? in[first + j] : 0;
+        const sample* from = inside ? in + first : edge.data();
+        floats sums[vectors] = {};
+        for (int64_t j = 0; j < length; j++)
+#pragma GCC unroll 8
+            for (int64_t v = 0; v < vectors; v++)
+                sums[v] += taps[2 * j] * load(from + j + v * per_vector);
+        std::memcpy(static_cast<void*>(out + k), sums, sizeof sums);
+    }
 }
 
 KERNEL void superpose(const sample* in,

@@ -13,9 +13,22 @@ class Window(NamedTuple):
     """Where `samples` begins in the stream."""
     keep: slice
     """The part of `samples` that this window answers for."""
-    before: Array
-    after: Array
-    """Up to `margin` samples to each side."""
+    wide: Array
+    """`samples` with up to `history` before them and `margin` after."""
+    wide_start: int
+
+    @property
+    def kept(self) -> range:
+        """`keep`, in the stream."""
+        return range(self.start + self.keep.start, self.start + self.keep.stop)
+
+    @property
+    def before(self) -> Array:
+        return self.wide[: self.start - self.wide_start]
+
+    @property
+    def after(self) -> Array:
+        return self.wide[self.start - self.wide_start + len(self.samples) :]
 
 
 class Windower:
@@ -28,7 +41,7 @@ class Windower:
 
     def __init__(self, length: int | None, context: int, stride: int, frames: bool = False) -> None:
         self.length, self.context, self.stride, self._frames = length, context, stride, frames
-        self.margin = 0
+        self.history = self.margin = 0
         self._pieces: list[Array] = []  # from `_first` to `received`
         self._first = self._done = self.received = 0
 
@@ -45,7 +58,7 @@ class Windower:
             self._pieces.append(samples.copy())
             return []
         self._pieces.append(samples)
-        self._join_from(max(self._next_start() - self.margin, self._first))
+        self._join_from(max(self._next_start() - self.history, self._first))
         return self._cut_while_missing(0)
 
     def finish(self) -> list[Window]:
@@ -86,8 +99,14 @@ class Windower:
 
     def _cut(self, start: int, stop: int, done: int) -> Window:
         held, first, last = self._pieces[0], start - self._first, stop - self._first
-        before, after = held[max(first - self.margin, 0) : first], held[last : last + self.margin]
+        earliest = max(first - self.history, 0)
         keep = slice(self._done - start, done - start)
-        window = Window(held[first:last], start, keep, before, after)
+        window = Window(
+            held[first:last],
+            start,
+            keep,
+            held[earliest : last + self.margin],
+            self._first + earliest,
+        )
         self._done = done
         return window

@@ -20,7 +20,7 @@ from rfsep.evaluation import timing
 from rfsep.evaluation.tables import rate_cell, table
 from rfsep.files import check_outputs, write_text
 from rfsep.receiver import Receiver
-from rfsep.receiver.receiver import can_receive
+from rfsep.receiver.layout import can_receive
 from rfsep.separators import Separator, Stream, open_separator, separate
 from rfsep.separators.catalogue import NAMES, shipped_path
 from rfsep.separators.model_info import soi_name

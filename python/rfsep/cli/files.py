@@ -19,7 +19,7 @@ from rfsep.files import check_outputs, is_stdout, is_stream
 from rfsep.recordings import Recording, array_writer, open_recording, output_files, sample_writer
 from rfsep.recordings.pipe import Pipe
 from rfsep.separators import Separator, open_separator, open_soi
-from rfsep.separators.pipeline import Load
+from rfsep.separators.scheduler import Load
 from rfsep.waveforms import FRAME, Waveform
 
 log = logging.getLogger(__name__)

@@ -11,6 +11,7 @@ from rfsep.arrays import Array, Samples
 from rfsep.dsp import kernels
 
 PHASES = 256  # to a sample; rounding a time to these errs by -55 dB at the edge of the band
+RETIME_BLOCK = 64  # samples that share their taps, over which 50 ppm is a 300th of a sample
 
 
 class Pulse:
@@ -37,6 +38,15 @@ class Pulse:
         """out[n] = sum over k of values[k] p(n - times[k]), for `count` samples."""
         assert values.shape[-1] == len(times)
         return self._run("superpose", values, times, count)
+
+    def retime(self, samples: Samples, first: float, step: float, count: int) -> Samples:
+        """`correlate` at times first + k step, many times faster, for a step within 2e-4 of 1."""
+        out = np.empty(count + -count % RETIME_BLOCK, np.complex64)
+        table = self._table, self._length, self._phase_bits
+        kernels.call(
+            "retime", samples, len(samples), float(first), float(step), out, len(out), *table
+        )
+        return out[:count]
 
     def _run(self, kernel: str, values: Array, times: Array, count: int) -> Samples:
         values, rows = np.ascontiguousarray(values, np.complex64), math.prod(values.shape[:-1])

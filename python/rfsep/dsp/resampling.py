@@ -20,8 +20,8 @@ class Resampler:
         check_range("the ratio of the sample rates", to_rate / from_rate, 0.001, 100)
         self.step = from_rate / to_rate
         """Input samples to each output."""
-        self._pulse = low_pass(max(self.step, 1.0), ZEROS, KAISER_BETA, PHASES)
-        self._reach = math.ceil(self._pulse.reach) + 1
+        self.pulse = low_pass(max(self.step, 1.0), ZEROS, KAISER_BETA, PHASES)
+        self._reach = math.ceil(self.pulse.reach) + 1
 
     def output_count(self, inputs: int) -> int:
         return int(inputs / self.step + 1e-6)
@@ -36,7 +36,7 @@ class Resampler:
         first = self.first_input(start)
         last = min(int((start + count) * self.step) + self._reach, length)
         times = (start + np.arange(count)) * self.step - first
-        return self._pulse.correlate(source(first, max(last - first, 0)), times)
+        return self.pulse.correlate(source(first, max(last - first, 0)), times)
 
     def stream(self, chunks: Iterable[Samples]) -> Iterator[Samples]:
         held, first, done = np.empty(0, np.complex64), 0, 0

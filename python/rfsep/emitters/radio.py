@@ -5,31 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from rfsep.arrays import Array, Samples, power
+from rfsep.arrays import Samples, power
+from rfsep.dsp.resampling import Resampler
 from rfsep.dsp.tones import phasor
 from rfsep.emitters.parts import gain, white_noise
-
-HALF_TAPS = 32
-
-
-def interpolate(samples: Samples, times: Array) -> Samples:
-    """The band-limited signal at these times, which run at very nearly one a sample."""
-    block, offsets = 256, np.arange(-HALF_TAPS, HALF_TAPS + 1)
-    extended = np.pad(samples, (2 * block, 2 * block))
-    out = np.zeros(len(times), np.complex64)
-    for start in range(0, len(times), block):
-        count = min(block, len(times) - start)
-        whole, fraction = divmod(float(times[start : start + count].mean()) - (count - 1) / 2, 1)
-        first = int(whole) + 2 * block - HALF_TAPS
-        if 0 <= first <= len(extended) - count - 2 * HALF_TAPS:
-            taps = (
-                np.sinc(offsets - fraction)
-                * np.cos((offsets - fraction) * np.pi / (2 * HALF_TAPS + 2)) ** 2
-            )
-            out[start : start + count] = np.correlate(
-                extended[first : first + count + 2 * HALF_TAPS], taps.astype(np.complex64)
-            )
-    return out
 
 
 @dataclass(frozen=True)
@@ -43,6 +22,8 @@ class Radio:
     cfo: float = 0.0
     cfo_drift: float = 0.0
     """For each sample."""
+    phase_noise: float = 0.0
+    """The deviation of the phase's random walk, in radians each sample."""
     echo: tuple[int, complex] = (0, 0)
     """Its delay and gain."""
     noise_db: float = -np.inf
@@ -59,9 +40,9 @@ class Radio:
         """Every impairment but echoes at once, with a gain step each 16 windows."""
         return Radio(
             start=rng.uniform(0, 1000),
-            clock_error=rng.uniform(-20e-6, 20e-6),
+            clock_error=rng.uniform(-50e-6, 50e-6),
             phase=rng.uniform(0, 2 * np.pi),
-            cfo=rng.uniform(-0.005, 0.005),
+            cfo=rng.uniform(-0.04, 0.04),
             cfo_drift=rng.uniform(-2e-11, 2e-11),
             noise_db=-20,
             dc=0.1 * np.exp(2j * np.pi * rng.random()),
@@ -78,8 +59,11 @@ class Radio:
         time = np.arange(len(interference))
         signal = soi + np.complex64(self.echo[1]) * np.roll(soi, self.echo[0])
         if self.start or self.clock_error:
-            signal = interpolate(signal, self.start + time / (1 + self.clock_error))
+            times = self.start + time / (1 + self.clock_error)
+            signal = Resampler(1.0, 1.0).pulse.correlate(signal, times)
         cycles = self.phase / (2 * np.pi) + time * (self.cfo + time * self.cfo_drift / 2)
+        if self.phase_noise:
+            cycles += np.cumsum(rng.normal(0, self.phase_noise / (2 * np.pi), len(time)))
         mixture = signal[: len(time)] * phasor(cycles) + interference
         mixture += gain(self.noise_db) * white_noise(rng, len(time))
         rms = power(mixture) ** 0.5

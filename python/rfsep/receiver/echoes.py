@@ -1,37 +1,43 @@
-"""An equaliser for mild multipath, from the errors of decided symbols."""
+"""An equaliser for mild multipath, from how the received SOI differs from its estimate."""
 
 import numpy as np
+from scipy import fft
 
-from rfsep.arrays import Array
-from rfsep.receiver.correction import FREQUENCIES
-from rfsep.receiver.discriminator import Reading
-from rfsep.waveforms import Waveform
-from rfsep.waveforms.matrices import Pulses
+from rfsep.arrays import NUMPY, Array, as_complex, squared
+from rfsep.dsp.estimation import Response
+from rfsep.dsp.filters import moving_average
+from rfsep.dsp.stft import stft
+from rfsep.receiver.attempt import Attempt
+from rfsep.waveforms.ofdm import Ofdm
 
 WORTH_TRYING = 0.006  # the echoes' power, relative to the direct path's
-LAGS = np.array([-2, -1, 1, 2])  # symbols
+DEEPEST_FADE = 0.1  # in power; a deeper one is not made up for
 
 
-def inverse_response(reading: Reading, waveform: Waveform, cfo: float) -> Array | None:
-    """What would undo the echoes that are left, at `FREQUENCIES`; None if they are negligible."""
-    soft, errors, weight = reading.symbols
-    if waveform.carriers == 1:
-        shifted = np.stack([np.roll(soft, lag) for lag in LAGS])
-        taps = shifted.conj() @ (weight * errors) / (abs(shifted) ** 2 @ weight + 1e-9)
-        grid = np.fft.fftshift(np.fft.fftfreq(32, waveform.period))
-        gains = np.exp(-2j * np.pi * np.outer(grid, LAGS * waveform.period)) @ taps
-    else:
-        products, information = (
-            values.reshape(-1, waveform.carriers).sum(0)
-            for values in (weight * errors * soft.conj(), weight * abs(soft) ** 2)
-        )
-        # The prior of 100 leaves jammed carriers alone.
-        grid, gains = Pulses(waveform).carrier_frequencies, products / (information + 100)
-        gains -= 1j * grid * (gains.imag @ grid) / (grid @ grid)  # a delay, which is tracked
-    gains -= gains.mean()
-    if np.mean(abs(gains) ** 2) < WORTH_TRYING:
+def equaliser(attempt: Attempt, periods: range) -> Array | None:
+    """What would also undo the echoes that are left; None if they are negligible."""
+    waveform, part = attempt.sync.waveform, attempt.part(periods)
+    reach = waveform.prefix + 4 if isinstance(waveform, Ofdm) else round(2 * waveform.duration)
+    hop = 4 << max(reach, 8).bit_length()
+    soft = as_complex(waveform.constellation.soft_symbols(attempt.llr[None], NUMPY))[0]
+    decided = waveform.shape(soft, 0, len(attempt.cleaned))
+    sent, errors = (stft(one[part], hop) for one in (decided, attempt.cleaned - decided))
+    noise = moving_average(moving_average(squared(errors), 9, 0), 5, 1, "wrap")
+    weights = 0.5 / (abs(noise) + np.float32(0.01 * hop))  # the frames overlap by half
+    response = Response(2 * hop, reach)
+    response.fit(
+        (errors * sent.conj() * weights).sum(0), (squared(sent) * weights).sum(0), rounds=6
+    )
+
+    # Gain, phase and delay are the tracker's to follow.
+    frequencies = fft.fftfreq(2 * hop)
+    shape = waveform.spectrum(frequencies)
+    shape, ripple = shape / shape.sum(), response.values.astype(complex)
+    ripple -= shape @ ripple
+    ripple -= 1j * frequencies * ((shape * frequencies) @ ripple.imag) / (shape @ frequencies**2)
+    if shape @ squared(ripple) < WORTH_TRYING:
         return None
-    period = 1 / waveform.period if waveform.carriers == 1 else 1
-    deviation = np.interp(FREQUENCIES - cfo, grid, gains, period=period)
-    response = 1 + deviation
-    return np.asarray(response.conj() / np.maximum(abs(response) ** 2, 0.1), np.complex64)
+    channel = 1 + ripple * np.minimum(20 * shape / shape.max(), 1)
+    inverse = channel.conj() / np.maximum(squared(channel), DEEPEST_FADE)
+    before = attempt.sync.equaliser
+    return np.asarray(inverse if before is None else inverse * before, np.complex64)

@@ -1,22 +1,25 @@
 """Notices when a plain separator is given an SOI that needs the receiver."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
 
-from rfsep.arrays import Samples, decibels, interleaved, power, squared
+from rfsep.arrays import SILENT, Samples, decibels, interleaved, power, squared
 from rfsep.errors import RfsepError
-from rfsep.receiver.acquisition import SPAN, Guess, acquire
-from rfsep.receiver.discriminator import KNOT
-from rfsep.receiver.receiver import Receiver, can_receive
-from rfsep.separators import Chunk, Separator
-from rfsep.separators.lmmse import symbol_lmmse
-from rfsep.waveforms import Waveform
+from rfsep.receiver.acquisition import Candidate, acquire
+from rfsep.receiver.baseband import SEARCH
+from rfsep.receiver.layout import can_receive
+from rfsep.receiver.receiver import Receiver
+from rfsep.receiver.sync import Sync
+from rfsep.receiver.views import band_edge, views
+from rfsep.separators import Chunk, Separator, open_separator
+from rfsep.waveforms import FRAME, Waveform
 from rfsep.waveforms.constellation import QPSK
 
-CERTAIN = 40.0  # a spectral line's power over the noise's; chance never comes near
-SHORTEST = 2 * KNOT
+SPAN, SHORTEST = FRAME, 5120  # samples that a search takes
+THROUGHOUT = 0.85  # of those, that a signal must last to be the SOI and not a packet of another's
 LONGEST_PAUSE = 2048 * SPAN  # samples between searches, each of which costs several windows
 LONGEST_CALM = 128 * SPAN  # samples for which alarms are ignored, after many false ones
 GLANCE = 256  # symbols at the end of each chunk, by which its health is judged
@@ -63,15 +66,14 @@ class SyncGuard:
         if self._seen <= self._due:
             return
         self._gathered.append(chunk.mixture)
-        count = min(SPAN, sum(map(len, self._gathered)) // KNOT * KNOT)
+        count = min(SPAN, sum(map(len, self._gathered)))
         if count < SHORTEST:
             return
         samples, self._gathered = np.concatenate(self._gathered), []
         self._due = self._seen + min(64 * self._seen, LONGEST_PAUSE)
         self.found = self.found or (health is not None and min(health) < SCATTERED)
         start = 0 if self._frames else self._seen - len(samples)
-        found = self._find(samples[:count], waveform, start)
-        if faults := found and _faults(found, waveform, count, start):
+        if faults := can_receive(waveform) and self._faults(samples[:count], waveform, start):
             raise RfsepError(
                 "the SOI is not synchronised and at its nominal power "
                 f"({', '.join(faults)}): {REMEDY}"
@@ -108,46 +110,60 @@ class SyncGuard:
         self._due, self._gathered = self._seen, []
         return True
 
-    def _find(self, samples: Samples, waveform: Waveform, start: int) -> Guess | None:
-        guesses = acquire(samples, waveform)
-        self.found = self.found or any(guess.steady for guess in guesses)
-        if not guesses or guesses[0].strength < CERTAIN or not guesses[0].steady:
-            return None
-        guess = guesses[0]
-        rivals = (one for one in guesses if one.strength > guess.strength / 2)
-        if not all(_faults(one, waveform, len(samples), start) for one in rivals):
-            return None
-        if not can_receive(waveform):
-            return guess if _is_alone(guess, samples, waveform) else None
-        # Interferers have lines too. Only data that the receiver decodes throughout counts.
+    def _faults(self, samples: Samples, waveform: Waveform, start: int) -> list[str]:
+        """`samples` begin at that sample of the stream."""
+        if not (faults := self._coarse_faults(samples, waveform, start)):
+            return []
+        # Interferers have constellations too. Only data that the receiver decodes throughout counts.
         separator = self._separator
         if not (separator.thread_safe and separator.remodulates and separator.device == "cpu"):
-            separator = symbol_lmmse(waveform)
-        found = list(Receiver(separator, len(samples)).run([samples]))
-        if sum(len(one.estimate) for one in found) < 0.9 * len(samples):
-            return None
+            separator = open_separator("general", waveform, "cpu")
+        found = list(Receiver(separator, threads=1).run([samples]))
+        if sum(len(one.estimate) for one in found) < THROUGHOUT * len(samples):
+            return []
         symbols = np.concatenate([one.symbols for one in found])
         correlation = abs(fft.ifft(squared(fft.fft(symbols))))
         if correlation[1:].max() > PERIODIC * correlation[0] or power(symbols) < DECODED:
-            return None
+            return []
         first = found[0]
-        return guess._replace(delay=first.offset, phase=first.phase, cfo=first.cfo, gain=first.gain)
+        sync = Sync(waveform, first.offset, phase=first.phase, cfo=first.cfo, gain=first.gain)
+        return faults and _faults(sync, len(samples), start)
+
+    def _coarse_faults(self, samples: Samples, waveform: Waveform, start: int) -> list[str]:
+        """Those of a signal that a search finds, unless it also finds one with none."""
+        faults: list[str] = []
+        if power(samples) < SILENT:
+            return faults
+        scale = power(samples) ** 0.5
+        for view in views(
+            samples / np.float32(scale), np.complex64(1), band_edge(waveform, SEARCH)
+        ):
+            for candidate in acquire(view, 0, waveform, SEARCH):
+                if _is_steady(candidate, len(samples)):
+                    self.found = True
+                    sync = replace(candidate.sync, gain=candidate.sync.gain * scale)
+                    if not (faults := _faults(sync.moved(len(samples) / 2), len(samples), start)):
+                        return faults
+            if faults:
+                break
+        return faults
 
 
-def _is_alone(guess: Guess, samples: Samples, waveform: Waveform) -> bool:
-    """Whether it is most of what is there, so that no interferer can have misled the search."""
-    return guess.gain**2 * waveform.power > 0.3 * power(samples)
+def _is_steady(candidate: Candidate, length: int) -> bool:
+    lasts = candidate.stop - candidate.start > THROUGHOUT * length
+    return lasts and not candidate.identity.objection
 
 
-def _faults(guess: Guess, waveform: Waveform, length: int, start: int) -> list[str]:
-    """`guess` is from `length` samples that begin at sample `start` of the stream."""
+def _faults(sync: Sync, length: int, start: int) -> list[str]:
+    """`sync` is from `length` samples that begin at sample `start` of the stream."""
+    waveform = sync.waveform
     period, sector = waveform.duration, 360 / waveform.constellation.symmetry
-    delay = (start + guess.delay + period / 2) % period - period / 2
-    degrees = (np.degrees(guess.phase) + sector / 2) % sector - sector / 2
-    gain_db, dense = 2 * decibels(guess.gain), waveform.constellation != QPSK
+    delay = (start + sync.at + period / 2) % period - period / 2
+    degrees = (np.degrees(sync.phase) + sector / 2) % sector - sector / 2
+    gain_db, dense = 2 * decibels(sync.gain), waveform.constellation != QPSK
     checks = {
-        f"frequency offset {guess.cfo:.2g} cycles a sample": abs(guess.cfo) * length > 0.12,
-        f"delay {delay:.1f} samples": abs(delay) > 0.2 * period / waveform.carriers,
+        f"frequency offset {sync.cfo:.2g} cycles a sample": abs(sync.cfo) * length > 0.12,
+        f"delay {delay:.1f} samples": abs(delay) > 0.2 * waveform.symbol_length,
         f"phase {degrees:.0f} degrees": abs(degrees) > sector / 4,
         f"gain {gain_db:.0f} dB": abs(gain_db) > (6 if dense else 3.5),
     }

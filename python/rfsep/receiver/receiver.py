@@ -1,42 +1,46 @@
 """The receiver: a raw capture in, the SOI and its bits out."""
 
+import math
 import time
 from collections import deque
-from concurrent.futures import Future, wait
-from dataclasses import replace
+from concurrent.futures import Future
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rfsep.arrays import Samples, as_complex, interleaved
-from rfsep.errors import RfsepError, check_range
-from rfsep.receiver.acquisition import SPAN
-from rfsep.receiver.buffer import SampleBuffer
+from rfsep.arrays import Samples, power
+from rfsep.receiver.baseband import Tuning
+from rfsep.receiver.diagnosis import diagnose
+from rfsep.receiver.framing import Framer
+from rfsep.receiver.layout import Layout, receivable
 from rfsep.receiver.reception import Reception
-from rfsep.receiver.synchroniser import Synchroniser
+from rfsep.receiver.segment import Segment
+from rfsep.receiver.stitching import State, Stitcher
+from rfsep.receiver.synchroniser import Memory, Synchroniser
 from rfsep.separators.base import Separator
-from rfsep.separators.linear import has_linear_stage
-from rfsep.separators.pipeline import Pipeline
-from rfsep.separators.stream import MAX_WINDOW
-from rfsep.threads import Workers
-from rfsep.waveforms import FRAME, Waveform
-from rfsep.waveforms.constellation import QPSK
-from rfsep.waveforms.packets import Depacketiser
+from rfsep.separators.scheduler import Done, Scheduler
+from rfsep.threads import finished
+from rfsep.waveforms import FRAME
+from rfsep.windower import Window, Windower
 
-LIVE_BACKLOG = 6 * SPAN  # samples; enough to ride out an acquisition at a few MS/s
-STEPS, LIVE_STEPS = 6, 2  # of the synchroniser, at most, before its results are handed over
+BATCH = 4  # windows in a row on one thread, of which all but the first are predicted from the last
 
 
-def can_receive(waveform: Waveform) -> bool:
-    is_known = has_linear_stage(waveform) if waveform.carriers == 1 else waveform.duration == 80
-    return is_known and waveform.constellation == QPSK and not waveform.differential
+class _Outcome(NamedTuple):
+    """Of a window."""
+
+    kept: range
+    segments: list[Segment] | None
+    """None if it was shed."""
+    samples: Samples | None = None
 
 
-class Receiver(Pipeline[Reception]):
+class Receiver(Scheduler[Reception]):
     """Owns gain, frequency, timing and phase, so that the separator sees a nominal SOI.
 
-    `rate_ratio` is the input's sample rate over the waveform's. Without `packets`, results may be
-    a quarter turn out. With it they are not, and `llr` holds the payloads alone. With `live`,
-    samples that there is no time for are shed.
+    `rate_ratio` is the input's sample rate over the waveform's. `offset` and `search` are in
+    cycles an input sample. Unless the data is PRBS-15 or in `packets`, each lock may be rotated by
+    a multiple of the constellation's symmetry. With `packets`, `llr` holds the payloads alone.
     """
 
     def __init__(
@@ -45,117 +49,114 @@ class Receiver(Pipeline[Reception]):
         window: int = FRAME,
         *,
         rate_ratio: float = 1.0,
+        offset: float = 0.0,
+        search: float = 0.0,
+        invert: bool = False,
         packets: bool = False,
         live: bool = False,
         threads: int = 0,
     ) -> None:
-        super().__init__()
-        check_range("window", window, 1, MAX_WINDOW)
-        check_range("threads", threads, 0, 256)
-        waveform = separator.waveform
-        if not (waveform and can_receive(waveform)):
-            raise RfsepError(
-                "the receiver needs QPSK symbols with no differential code: ofdm, or one carrier "
-                "at 2, 4, 8, 16, 32 or 64 samples a symbol"
-            )
-        self.waveform, self._live, self._threads = waveform, live, threads
-        self._buffer = SampleBuffer(rate_ratio)
-        self._sync = Synchroniser(waveform, self._buffer, window)
-        self._depacketiser = Depacketiser(waveform) if packets else None
-        # The synchroniser has a thread to itself, so that acquisition never holds up the input.
-        self._control = Workers(1, "rfsep-sync")
-        self._turns: deque[Future[tuple[list[Reception], int]]] = deque()
-        self._finished = False
+        super().__init__(Windower(window, 0, 1), live, 0, threads)
+        self.waveform = receivable(separator.waveform)
+        # A file's results must not depend on timing, so its batches are always full.
+        self._window, self._eager = window, live
+        self._stitcher, self._framer = (
+            Stitcher(self.waveform, packets),
+            Framer(self.waveform, packets),
+        )
+        self._loudest: Samples = np.empty(0, np.complex64)
+        self._earlier: deque[Future[Done]] = deque()
+        self.tuning = Tuning(rate_ratio, offset, search, invert)
         self.given_up = 0
-        """While unlocked, the time at the SOI's clock before which nothing more will come."""
+        """While unlocked, the input sample before which nothing more will come."""
         self.switch(separator)
-        self._apply_switch()
 
     @property
     def locked(self) -> bool:
-        return self._sync.locked and not self._sync.on_trial
-
-    @property
-    def rate_ratio(self) -> float:
-        return self._buffer.ratio
-
-    @property
-    def room(self) -> int:
-        wanted = self._sync.needs(self._live) + 3 * STEPS * max(self.hop, SPAN)
-        return int(max(wanted - (0 if self._live else self._sync.backlog), 0) * self.rate_ratio)
-
-    @property
-    def busy(self) -> bool:
-        return bool(self._turns) or self._can_step()
+        return self._stitcher.state is State.LOCKED
 
     def switch(self, separator: Separator) -> None:
-        self.separator = separator
+        layout = Layout.of(separator, self._window)
+        separator.prepare(layout.length, 1)
+        self._lay_out(separator, layout)
+
+    def tune(self, tuning: Tuning) -> None:
+        """From the next window on."""
+        before, self.tuning = self.tuning, tuning
+        if self.tuning.ratio != before.ratio:
+            self._lay_out(self.separator, self._layout)
+
+    def diagnosis(self, sample_rate: float = 0.0) -> str:
+        """The likely reason why there has been no lock. It takes as long as many windows."""
+        if self._framer.unframed:
+            return "the signal carries no packets; for its bare bits, turn packets off"
+        return diagnose(self._loudest, self.waveform, self.tuning, sample_rate)
 
     def finish(self) -> None:
-        self._finished = True
+        super().finish()
+        self._jobs.append((finished(Done([None])), range(0), True))
 
-    def pop(self, timeout: float | None = 0) -> list[Reception]:
-        self._queue_turns()
-        if not (self._turns and wait([self._turns[0]], timeout).done):
-            return []
-        receptions, self.given_up = self._turns.popleft().result()
-        self.load.seconds = self._sync.seconds + max(self._waited_s, 0)
-        self._queue_turns()
-        if receptions:
-            self._note_latency(receptions[-1].offset)
-        return [self._unpacked(reception) for reception in receptions]
-
-    def _accept(self, samples: Samples) -> None:
-        self._buffer.append(samples)
-
-    def _can_step(self) -> bool:
-        return self._sync.backlog >= (
-            self.waveform.period if self._finished else self._sync.needs(self._live)
+    def _lay_out(self, separator: Separator, layout: Layout) -> None:
+        ratio = self.tuning.ratio
+        length, context = (
+            int((layout.length - layout.slack) * ratio),
+            math.ceil(layout.context * ratio),
         )
+        self._arrange(separator, length, context, BATCH)
+        self._windower.margin = math.ceil(layout.margin * ratio)
+        self._layout, self._windower.history = layout, math.ceil(layout.history * ratio)
 
-    def _queue_turns(self) -> None:
-        # With a second one waiting, the synchroniser does not idle while results are copied out.
-        while len(self._turns) < 2 and self._can_step():
-            self._turns.append(self._control.submit(self._advance))
+    def _note(self, window: Window) -> Tuning:
+        return self.tuning
 
-    def _apply_switch(self) -> None:
-        self.load.threads = self.separator.thread_count(self._threads)
-        self._sync.use(self.separator, self.load.threads)
-        self.hop, self.load.samples = self._sync.hop, 0
-        self._sync.seconds = self._waited_s = 0.0
+    def _start(self, batch: list[tuple[Window, Any]]) -> Future[Done]:
+        # Each thread's last job is done, or nearly, by the time that it comes to this one.
+        threads, earlier = self.load.threads, [*self._earlier][::-1]
+        known = [job for job in earlier if job.done()] if self._live else earlier[threads - 1 :]
+        job = self._run(_receive, self.separator, self._layout, batch, known)
+        self._earlier.append(job)
+        while len(self._earlier) > (3 if self._live else 2) * threads - (not self._live):
+            self._earlier.popleft()
+        return job
 
-    def _advance(self) -> tuple[list[Reception], int]:
-        sync, receptions = self._sync, []
-        if self.separator is not sync.separator:
-            self._apply_switch()
-        excess = sync.backlog - sync.needs(self._live)
-        if self._live and excess > max(LIVE_BACKLOG, sync.depth * sync.hop):
-            self.load.shed_windows += excess // sync.hop
-            receptions = sync.skip(excess // sync.hop * sync.hop)
-        before, began, spent = sync.done, time.perf_counter(), sync.seconds
-        for _ in range(LIVE_STEPS if self._live else STEPS):
-            if not self._can_step() or self.separator is not sync.separator:
-                break
-            # Only when it cannot be put off, or the last windows would depend on when the end came.
-            sync.ended = self._finished and sync.backlog < sync.needs(self._live)
-            receptions += sync.step()
-        if excess > sync.hop:  # with windows to do, the workers' waiting is part of the cost
-            elapsed = time.perf_counter() - began
-            self._waited_s += self.load.threads * elapsed - (sync.seconds - spent)
-        self.load.samples += round((sync.done - before) * self.rate_ratio)
-        return receptions, 0 if sync.locked else sync.done
+    def _shed(self, window: Window) -> _Outcome:
+        return _Outcome(window.kept, None)
 
-    def _unpacked(self, reception: Reception) -> Reception:
-        depacketiser = self._depacketiser
-        if depacketiser is None:
-            return reception
-        if reception.acquired or reception.shed:
-            depacketiser.restart()
-        packets = () if reception.shed else tuple(depacketiser.push(reception.llr))
-        llr = np.concatenate([np.empty(0, np.float32), *(packet.llr for packet in packets)])
-        reception = replace(reception, llr=llr, packets=packets)
-        if depacketiser.correction == 1 or reception.shed:
-            return reception
-        turn = np.complex64(depacketiser.correction)
-        turned = interleaved(as_complex(reception.symbol_llr) * turn)
-        return replace(reception, estimate=reception.estimate * turn, symbol_llr=turned)
+    def _deliver(self, outputs: list[Any]) -> list[Reception]:
+        out = []
+        for outcome in outputs:
+            if outcome is None:
+                stitched = self._stitcher.finish()
+            elif outcome.segments is None:
+                stitched = self._stitcher.shed(outcome.kept.stop)
+            else:
+                stitched = self._stitcher.push(outcome.segments, outcome.kept.stop)
+                if not outcome.segments and power(outcome.samples) > power(self._loudest):
+                    self._loudest = outcome.samples
+            out += [framed for one in stitched for framed in self._framer.push(one)]
+            if not self.locked:
+                out += self._framer.finish()
+            # The next window may yet look back through this one.
+            self.given_up = (
+                0 if self.locked or outcome is None else max(outcome.kept.start - self.hop, 0)
+            )
+        return out
+
+
+def _receive(
+    separator: Separator,
+    layout: Layout,
+    batch: list[tuple[Window, Tuning]],
+    known: list[Future[Done]],
+) -> Done:
+    """`known` are earlier jobs, the latest first."""
+    memories: list[tuple[Separator, Memory]] = [job.result().memory for job in known]
+    known.clear()  # or each job would keep all earlier ones alive
+    user, memory = min(memories, key=lambda one: one[1].misses > 0, default=(separator, Memory()))
+    memory = memory if user is separator else memory._replace(separator=None)
+    began, outcomes = time.perf_counter(), []
+    for window, tuning in batch:
+        synchroniser = Synchroniser(separator, layout, window, tuning, memory)
+        outcomes.append(_Outcome(window.kept, synchroniser.run(), window.samples))
+        memory = synchroniser.memory
+    return Done(outcomes, time.perf_counter() - began, (separator, memory))

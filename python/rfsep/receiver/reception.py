@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from rfsep.arrays import NUMPY, Floats, Samples, as_complex
-from rfsep.waveforms.constellation import QPSK
+from rfsep.waveforms import Waveform
 from rfsep.waveforms.packets import Packet
 
 
@@ -11,29 +13,44 @@ from rfsep.waveforms.packets import Packet
 class Reception:
     """A stretch of the SOI, in whole periods at the waveform's own rate."""
 
-    start: int
-    """In samples at the SOI's clock. Nothing comes out while unlocked, so there can be gaps."""
+    waveform: Waveform
+    period: int
+    """The number of its first. Nothing comes out while unlocked, so there can be gaps."""
     offset: float
-    """Where that first sample was in the input."""
+    """Where that period starts in the input."""
     estimate: Samples
+    mixture: Samples
+    """The input, corrected as the separator saw it."""
     symbol_llr: Floats
-    """Of every bit on the air, positive for 1."""
+    """Of every bit on the air, positive for 1, before any differential decoding."""
     llr: Floats
-    """The same or, with packets, the payloads' alone."""
+    """Of the data or, with packets, of the payloads alone."""
     cfo: float = 0.0
-    """Cycles a sample, at the waveform's rate."""
+    """In cycles an input sample."""
     clock_error: float = 0.0
     """Positive where the receiver's clock is the faster."""
     phase: float = 0.0
     """Radians, at the first sample."""
     gain: float = 1.0
-    sinr_db: float = float("nan")
+    sinr_db: float = np.nan
+    interferer: str = ""
     acquired: bool = False
-    """Whether lock began here."""
+    """Whether a lock began here. Its rotation and its count of periods may differ from the last's."""
+    inverted: bool = False
+    """Whether packets or PRBS showed an inverted spectrum, which has been undone."""
     shed: bool = False
     packets: tuple[Packet, ...] = ()
 
     @property
+    def start(self) -> int:
+        """In samples at the SOI's clock."""
+        return self.waveform.sample_count(self.period * self.waveform.bits_per_period)
+
+    @property
+    def periods(self) -> int:
+        return len(self.symbol_llr) // self.waveform.bits_per_period
+
+    @property
     def symbols(self) -> Samples:
         """Soft symbols: the mean of each, given its LLRs."""
-        return as_complex(QPSK.soft_symbols(self.symbol_llr, NUMPY))
+        return as_complex(self.waveform.constellation.soft_symbols(self.symbol_llr[None], NUMPY))[0]

@@ -1,290 +1,337 @@
-"""Finds the SOI and follows it, one window a step, with the separator inside the loop."""
+"""Finds the SOI in one window, with the separator inside the loop.
 
-import threading
-from collections import deque
-from concurrent.futures import Future
+    FOLLOWING ──── no lock ────► SEARCHING
+        ▲                            │
+        └── a lock reaches the end ──┘
+
+A window that is FOLLOWING starts from the synchronisation that an earlier one predicts. Whatever
+that leaves unexplained is searched, so a window may hold several locks: bursts, or the two sides
+of an overflow. A window needs only a `Memory` from some earlier one, so many can run at once.
+"""
+
+import math
+from collections.abc import Iterator
 from dataclasses import replace
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rfsep.arrays import decibels
-from rfsep.errors import RfsepError
-from rfsep.receiver.acquisition import SPAN
-from rfsep.receiver.buffer import SampleBuffer
-from rfsep.receiver.correction import MARGIN, Correction
-from rfsep.receiver.discriminator import KNOT, Discriminator, Reading
-from rfsep.receiver.echoes import inverse_response
-from rfsep.receiver.gain_step import find_gain_step
-from rfsep.receiver.hypotheses import hypotheses
-from rfsep.receiver.lock import Attempt, Lock
-from rfsep.receiver.pacing import Pacer
-from rfsep.receiver.reception import Reception
-from rfsep.separators.base import Place, Separator
-from rfsep.separators.checked import clock_for, separate_rows
-from rfsep.threads import Workers
-from rfsep.waveforms import Waveform
+from rfsep.arrays import SILENT, power
+from rfsep.interferers.watch import Watch, watched
+from rfsep.receiver.acquisition import FEWEST_SYMBOLS, Candidate, acquire
+from rfsep.receiver.attempt import Attempt, attempt, cleanest_symbols
+from rfsep.receiver.baseband import Baseband, Tuning
+from rfsep.receiver.echoes import equaliser
+from rfsep.receiver.identity import Identity, has_constant_envelope, identify, true_frequency
+from rfsep.receiver.layout import Layout, receivable
+from rfsep.receiver.levelling import dc_offset, without_dc_step, without_gain_step
+from rfsep.receiver.lock_test import NEW_LOCK
+from rfsep.receiver.segment import Segment
+from rfsep.receiver.sync import Sync
+from rfsep.receiver.tracking import Fit, track
+from rfsep.receiver.views import DEMODULATED_GAINS, LEVEL, View, band_edge, less_interferer, views
+from rfsep.separators.auto import Auto
+from rfsep.separators.base import Separator
+from rfsep.windower import Window
 
-COAST = 8 * SPAN  # samples for which a lost lock is still worth trying
-MAX_DEPTH = 4  # windows in flight; each is planned from that much further back
+PASSES = 5  # of the separator over one stretch, at most
+LOOSE = 3.0  # the mismatch that is left as it is where every bit is sure
+SURE = 1e-3  # the share of doubtful bits under which that is so
+COAST = 2  # windows without the SOI, for which its synchronisation is still tried
+MOST_LOCKS = 48  # in a window
+DRIFT_GAIN = 0.3  # of the loop that follows the frequency's drift
+STRONGEST_INTERFERER = 1e7  # 70 dB; beyond it, the SOI would be found in rounding errors
+RECHECK = 32  # windows between checks of the frequency's alias and of the echoes
+BEYOND_SEARCH = 1.1  # times the search, up to which a lock is taken
+EDGE = 1 / 16  # of a period, that it does without at either end of the stream
+SHORTEST_GAP = 100  # samples that are worth a search
+
+
+class State(Enum):
+    SEARCHING = auto()
+    FOLLOWING = auto()
+
+
+class Memory(NamedTuple):
+    """What a window hands on to later ones."""
+
+    tuning: Tuning = Tuning()
+    sync: Sync | None = None
+    windows: int = 0
+    """That `sync` has been followed through."""
+    misses: int = 0
+    """Windows since the last that ended in lock."""
+    was_predicted: bool = False
+    """Whether the phase was where it had been expected."""
+    separator: Any = None
+    """The separator's own, of the corrected windows."""
+    watch: Watch = Watch()
+    """Of the interferer in the baseband, for the search."""
+
+    @property
+    def state(self) -> State:
+        return State.FOLLOWING if self.sync and self.misses <= COAST else State.SEARCHING
+
+
+class _Settled(NamedTuple):
+    attempt: Attempt
+    fit: Fit
+    baseband: Baseband
+    """With any step undone."""
 
 
 class Synchroniser:
-    """Windows are planned from the tracks and run ahead on threads. Each is then checked, and
-    done again if it was planned badly.
+    """Of one window. `run` gives its segments in order, and then `memory` is for the next."""
 
-    The end of a window that shows no SOI is held back. It may be a burst of interference, and is
-    released if the next window is in lock. If not, acquisition starts again from there. The
-    whole first window of a doubtful lock is held back likewise, and dropped if the next fails.
-    """
-
-    def __init__(self, waveform: Waveform, buffer: SampleBuffer, window: int) -> None:
-        self._waveform, self._buffer, self._asked = waveform, buffer, window
-        self._discriminator = Discriminator(waveform)
-        self._lock: Lock | None = None
-        self._jobs: deque[Future[Attempt]] = deque()
-        self._held: list[Reception] = []
-        self._planned = self._lost_at = self._windows = 0
-        self._echo_pause = 1
-        self._timing = threading.Lock()
-        self.seconds = 0.0
-        self.locked = self.on_trial = self.ended = False
-        self.done = 0
-        """All before this time has been released, held or given up."""
-
-    def use(self, separator: Separator, threads: int) -> None:
-        self.window, self._context = separator.layout(self._asked)
-        if self.window % KNOT:
-            raise RfsepError(
-                f"the receiver's window must be a multiple of {KNOT}, not {self.window}"
-            )
-        separator.prepare(separator.padded_length(self.window), 1)
-        self.separator, self.hop = separator, self.window - 2 * self._context
-        self.depth = min(2 * threads, MAX_DEPTH)
-        self._pool = Workers(threads)
-        self._forget_jobs()
-
-    @property
-    def backlog(self) -> int:
-        """Samples that have come and have not been dealt with."""
-        return self._buffer.end - self.done - self._delay()
-
-    def needs(self, live: bool) -> int:
-        """The backlog that the next step wants. A file's results must not depend on timing."""
-        ahead = 0 if live else (self.depth - 1) * self.hop
-        return (
-            MARGIN
-            + KNOT // 8
-            + (self.window - self._context + ahead if self.locked else max(self.window, SPAN))
+    def __init__(
+        self, separator: Separator, layout: Layout, window: Window, tuning: Tuning, memory: Memory
+    ) -> None:
+        self._separator, self._layout, self._window, self._tuning = (
+            separator,
+            layout,
+            window,
+            tuning,
         )
+        self._waveform = receivable(separator.waveform)
+        if replace(memory.tuning, search=tuning.search) != tuning:
+            memory = Memory(tuning)
+        self.memory, ratio = memory, tuning.ratio
+        self._start = window.start / ratio
+        self._keep = window.kept.start / ratio, window.kept.stop / ratio
+        self._end = (window.start + len(window.samples)) / ratio
 
-    def step(self) -> list[Reception]:
-        receptions = self._follow() if self.locked else self._search()
-        self._buffer.drop_before(self.done + self._delay() - 2 * max(self.window, SPAN))
-        return receptions
+    def run(self) -> list[Segment]:
+        followed = self._follow() if self.memory.state is State.FOLLOWING else None
+        segments = [followed] if followed else []
+        gaps = [(self._keep[0], self._keep[1])]
+        gaps = _without(gaps, *followed.times(followed.possible)) if followed else gaps
+        while gaps and len(segments) < MOST_LOCKS:
+            found, explained = self._search(*gaps[0])
+            segments += found
+            gaps = _without(gaps, *explained)
+        segments.sort(key=lambda one: one.times(one.sure))
+        self._remember(segments, followed)
+        return segments
 
-    def skip(self, count: int) -> list[Reception]:
-        """Give up this many samples, and keep the lock on trust."""
-        start, self.done = self.done, self.done + count
-        if self.on_trial:
-            self._unlock()
-        self._forget_jobs()
-        if not self.locked:
-            return []
-        waveform, released, self._held = self._waveform, self._held, []
-        samples = np.broadcast_to(np.complex64(0), count)
-        llr = np.broadcast_to(np.float32(0), waveform.bit_count(count))
-        offset = (start + self._delay()) * self._buffer.ratio
-        return [*released, Reception(start, offset, samples, llr, llr, shed=True)]
+    # The samples.
 
-    def _delay(self) -> int:
-        return round(self._lock.delay.roughly(self.done)) if self._lock else 0
+    def _baseband_from(self, time: float) -> Baseband:
+        window = self._window
+        first = max(math.floor(time * self._tuning.ratio) - window.wide_start, 0)
+        return Baseband.of(window.wide[first:], window.wide_start + first, self._tuning)
 
-    def _forget_jobs(self) -> None:
-        while self._jobs:
-            self._jobs.pop().cancel()
-        self._planned, self._pacer = self.done, Pacer()
+    @cached_property
+    def _baseband(self) -> Baseband:
+        return self._baseband_from(self._start - self._layout.margin)
 
-    def _start_for(self, time: int, delay: float) -> int:
-        """The window that covers `time`, kept inside the stream where it can be."""
-        start, stride = time - self._context, self.separator.stride
-        if self.ended:
-            latest = int(self._buffer.end - delay) - self.window
-            start = min(start, latest + -latest % stride)
-        return max(start - start % stride, 0)
+    @cached_property
+    def _with_history(self) -> Baseband:
+        return self._baseband_from(0)
 
-    def _attempt(self, correction: Correction, stand_in: Reading | None = None) -> Attempt:
-        clock = clock_for(self.separator)
-        began, rotation = clock(), correction.rotation()
-        window = correction.delayed(self._buffer.read)
-        window *= rotation
-        (estimate,), (llr,) = separate_rows(self.separator, window[None], True, Place())
-        estimate, llr = estimate[: len(window)], llr[: self._waveform.bit_count(len(window))]
-        judge = self._discriminator
-        decided = estimate if self.separator.remodulates else judge.remodulate(llr)
-        renewed = stand_in and judge.renewed(stand_in, window, decided, llr)
-        reading = renewed or judge.read(window, decided, llr, rotation)
-        with self._timing:
-            self.seconds += clock() - began
-        return Attempt(correction, estimate, llr, reading, measured=not renewed)
+    def _framed(self, sync: Sync, start: float, length: int) -> Sync:
+        """Stated at about `start`, but so that `length` samples lie within the stream if they can."""
+        window, ratio, spacing = self._window, self._tuning.ratio, sync.spacing
+        stop = (window.wide_start + len(window.wide)) / ratio
+        start = min(start, stop - (self._waveform.periods(length) - EDGE) * spacing)
+        return sync.moved(max(start, window.wide_start / ratio + (1 - EDGE) * spacing))
 
-    def _redo(self, correction: Correction, usual: float = 0.0) -> Attempt:
-        # Through the pool, since not every separator may run on two threads.
-        return replace(self._pool.submit(self._attempt, correction).result(), usual=usual)
+    # FOLLOWING
 
-    def _settle(self, lock: Lock, attempt: Attempt, tries: int) -> Attempt:
-        """Learn from the window, and do it again until that changes little."""
-        for remaining in reversed(range(tries + 1)):
-            lock.learn(attempt)
-            if not remaining or lock.mismatch(attempt.correction) < 1:
-                break
-            attempt = self._redo(lock.plan(attempt.correction.start, self.window), lock.usual)
-        return attempt
+    def _follow(self) -> Segment | None:
+        memory, length = self.memory, self._layout.length
+        assert memory.sync
+        predicted = sync = self._framed(memory.sync, self._start, length)
+        is_next = self._start - memory.sync.at < 2 * length
+        if not (is_next and memory.was_predicted):
+            sync = self._aligned(sync)
+        if not (settled := self._settle(self._baseband, sync, predicted, length)):
+            return None
+        if memory.windows % RECHECK == 0 or memory.misses:
+            done, sure = settled.attempt, settled.fit.lock.sure
+            check = identify if memory.misses else true_frequency
+            if check(self._waveform, done.cleaned, done.found, sure).offset:
+                return None
+        if memory.windows % RECHECK == 0 or memory.windows.bit_count() == 1:
+            settled = self._equalised(settled)
+        return self._segment(settled, *self._keep)
 
-    def _follow(self) -> list[Reception]:
-        lock, delay = self._lock, self._delay()
-        assert lock
-        while len(self._jobs) < self.depth:
-            start = self._start_for(self._planned, delay)
-            stop = start + self.window + delay + MARGIN
-            if self._jobs and (
-                self._planned + delay >= self._buffer.end if self.ended else stop > self._buffer.end
-            ):
-                break
-            job = lock.plan(start, self.window), None if self.ended else self._pacer.stand_in()
-            self._jobs.append(self._pool.submit(self._attempt, *job))
-            self._planned = self._stop_for(start, delay)
-        attempt = planned = replace(self._jobs.popleft().result(), usual=lock.usual)
-        if not attempt.measured and self._pacer.steady:
-            return self._release(attempt, self.done, acquired=False)
-        tolerance = 3 if attempt.locked else 1
-        if not attempt.measured or lock.mismatch(attempt.correction) > tolerance:
-            attempt = self._redo(lock.plan(attempt.correction.start, self.window), lock.usual)
-        lock, attempt = self._try_gain_step(lock, attempt)
-        if attempt.locked:
-            attempt = self._settle(lock, attempt, tries=3)
-        if not (attempt.convincing if self.on_trial else attempt.locked):
-            self._unlock()
-            return []
-        self.on_trial = False
-        self._pacer.note(attempt, as_planned=attempt is planned)
-        return self._release(self._try_equaliser(lock, attempt), self.done, acquired=False)
+    def _aligned(self, sync: Sync) -> Sync:
+        """The phase from the mixture itself, where that shows it, which spares a second pass."""
+        mixture = sync.corrected(self._baseband, 0, self._layout.length)[0]
+        found = cleanest_symbols(self._waveform, mixture)[1]
+        fit = track(sync, sync, found, periods := range(len(found.symbols)))
+        if not (fit and fit.lock.evidence > NEW_LOCK and len(fit.lock.possible) > len(periods) / 2):
+            return sync
+        return replace(fit.sync, gain=sync.gain)
 
-    def _unlock(self) -> None:
-        if not self.on_trial:
-            self.done = self._lost_at = self._held[0].start if self._held else self.done
-        self.locked, self.on_trial, self._held = False, False, []
-        self._forget_jobs()
-
-    def _stop_for(self, start: int, delay: float) -> int:
-        """Where the trusted part of a window ends."""
-        period = self._waveform.period
-        end = round(self._buffer.end - delay) + period // 16  # a symbol does without that much
-        if self.ended and start + self.window >= end - end % period:
-            return end - end % period
-        return start + self.window - self._context
-
-    def _try_gain_step(self, lock: Lock, attempt: Attempt) -> tuple[Lock, Attempt]:
-        """A window that goes bad where its power steps may be mended by undoing the step."""
-        start, poor = attempt.correction.start, attempt.poor_end * KNOT
-        if not 0 < poor < self.window:
-            return lock, attempt
-        first = start + self._delay()
-        if step := find_gain_step(self._buffer.read(first, self.window), first, self.window - poor):
-            other = lock.after(step)
-            trial = self._redo(other.plan(start, self.window), lock.usual)
-            if trial.locked and trial.good[-attempt.poor_end :].mean() > 0.6:
-                self._lock = other
-                self._forget_jobs()
-                return other, trial
-        return lock, attempt
-
-    def _try_equaliser(self, lock: Lock, attempt: Attempt) -> Attempt:
+    def _equalised(self, settled: _Settled) -> _Settled:
         """Equalising the SOI gives the interferer echoes, so it has to prove its worth."""
-        self._windows += 1
-        if self._windows % self._echo_pause or attempt.doubt < 1e-4:
-            return attempt
-        self._echo_pause = min(2 * self._echo_pause, 64)
-        correction = attempt.correction
-        response = inverse_response(attempt.reading, self._waveform, correction.cfo)
-        if response is None:
-            return attempt
-        if correction.equaliser is not None:
-            response = response * correction.equaliser
-        trial = self._redo(replace(correction, equaliser=response))
-        if not (trial.locked and trial.doubt < 0.95 * attempt.doubt):
-            return attempt
-        lock.equaliser, self._echo_pause = response, 2
-        self._forget_jobs()
-        return trial
+        before, sure = settled.attempt, settled.fit.lock.sure
+        if before.doubt(sure) < SURE or (response := equaliser(before, sure)) is None:
+            return settled
+        sync = replace(settled.fit.sync, equaliser=response)
+        trial = self._settle(settled.baseband, sync, sync, len(before.mixture))
+        is_better = trial and trial.attempt.doubt(sure) < 0.95 * before.doubt(sure)
+        return trial if trial and is_better else settled
 
-    def _search(self) -> list[Reception]:
-        """The first hypothesis that is as good as the lock that was lost, or else the best."""
-        old, found = self._lock if self.done - self._lost_at < COAST else None, []
-        for ladder in hypotheses(self._waveform, self._buffer, self._lock, bool(old), self.done):
-            for lock in ladder:
-                start = self._start_for(self.done + self._context, lock.delay.roughly(self.done))
-                attempt = self._redo(lock.plan(start, self.window))
-                if attempt.evidence > 2.5 and attempt.usable.any():
-                    attempt = self._settle(lock, attempt, tries=5)
-                ahead = attempt.times[attempt.good & (attempt.times > self.done)]
-                if attempt.convincing and len(ahead):
-                    found.append((attempt, lock, max(int(ahead[0]) - KNOT // 2, self.done)))
-                    break
-            if found and found[-1][0].agreement > 0.85 * (old.usual if old else 0):
+    # SEARCHING
+
+    def _search(self, start: float, stop: float) -> tuple[list[Segment], tuple[float, float]]:
+        """New locks in this gap, and the part of it that need not be searched again."""
+        first = start - self._layout.look_back if start == self._keep[0] else start
+        last = self._end if stop == self._keep[1] else stop
+        for candidate in self._candidates(self._with_history.between(first, last)):
+            if candidate.stop <= start:  # a burst that was the last window's
+                first = candidate.stop
+                continue
+            if candidate.start < stop and (segments := self._confirm(candidate, first, last)):
+                begin, end = segments[-1].times(segments[-1].possible)
+                if end > start:
+                    return segments, (begin, end)
+        return [], (start, stop)
+
+    def _candidates(self, baseband: Baseband) -> Iterator[Candidate]:
+        waveform, reach = self._waveform, self._tuning.reach
+        shortest = max(FEWEST_SYMBOLS * waveform.symbol_length, 2 * waveform.duration)
+        if len(baseband.samples) < shortest or power(baseband.samples) < SILENT:
+            return
+        scale = power(baseband.samples) ** 0.5 / LEVEL
+        baseband = replace(baseband, samples=baseband.samples * np.float32(1 / scale))
+        for view in self._views(baseband, band_edge(waveform, reach)):
+            for candidate in acquire(view, baseband.start, waveform, reach):
+                sync = candidate.sync
+                if abs(sync.cfo) > BEYOND_SEARCH * reach or candidate.identity.objection:
+                    continue
+                for gain in view.gains:
+                    scaled = replace(sync, gain=sync.gain * scale * gain, dc=sync.dc * scale)
+                    yield candidate._replace(sync=scaled)
+
+    def _views(self, baseband: Baseband, edge: float) -> Iterator[View]:
+        coarse = views(baseband.samples, baseband.carrier_leak(), edge)
+        yield (plain := next(coarse))
+        yield from coarse
+        if isinstance(self._separator, Auto) and len(plain.samples) > self._layout.short:
+            watch = watched(self.memory.watch, plain.samples, 0, None)
+            self.memory = self.memory._replace(watch=watch)
+            if watch.finding and watch.present:
+                rest = less_interferer(plain.samples, watch.finding.structure, edge)
+                yield from () if rest is None else [View(rest, plain.dc, gains=DEMODULATED_GAINS)]
+
+    def _confirm(self, candidate: Candidate, first: float, last: float) -> list[Segment]:
+        """Its segment in this window, after that in the last if it goes back so far."""
+        layout, baseband, (start, stop) = self._layout, self._with_history, self._keep
+        spare = layout.short - (candidate.stop - candidate.start)
+        if spare > 3 * layout.context and layout.short < layout.length:
+            length = layout.short
+            sync = self._framed(candidate.sync, candidate.start - spare / 2, length)
+            start = candidate.start - spare / 2 + layout.context
+            stop = min(candidate.stop + spare / 2 - layout.context, stop)
+        else:
+            sync, length = self._framed(candidate.sync, self._start, layout.length), layout.length
+        limits = first if first > self._keep[0] else -math.inf, last
+        for _ in range(2):
+            if not (settled := self._settle(baseband, sync, sync, length, *limits)):
+                return []
+            done, (sure, _, evidence) = settled.attempt, settled.fit.lock
+            if len(sure) * self._waveform.carriers < FEWEST_SYMBOLS:
+                identity = candidate.identity  # the rest of it is in another window
+            else:
+                identity = identify(self._waveform, done.cleaned, done.found, sure)
+            if not identity.offset:
                 break
-        if not found:
-            rest = max(self.backlog, 0)
-            step = max(self.window, SPAN) // (2 * KNOT) * KNOT  # overlapped, so no start is missed
-            self.skip(step if rest > SPAN else rest + -rest % KNOT)
+            sync = replace(sync, cfo=sync.cfo + identity.offset)
+        nearest = done.found.nearest[sure.start : sure.stop]
+        if (
+            identity != Identity()
+            or max(evidence, candidate.evidence) < NEW_LOCK
+            or has_constant_envelope(self._waveform, done.mixture[done.part(sure)], nearest)
+        ):
             return []
-        attempt, self._lock, begin = max(found, key=lambda one: one[0].evidence)
-        self.locked, self._windows, self._echo_pause = True, 0, 1
-        unbroken = (
-            old is not None and begin == self._lost_at and old.continues_as(self._lock, begin)
+        segment = self._segment(settled := self._equalised(settled), start, stop)
+        if length == layout.short < layout.length or start <= baseband.start + layout.context:
+            return [segment]
+        if segment.possible.start > segment.keep.start:
+            return [segment]
+        sync = self._framed(settled.fit.sync, self._start - layout.hop, length)
+        earlier = self._settle(baseband, sync, sync, length)
+        return (
+            [self._segment(earlier, start - layout.hop, start), segment] if earlier else [segment]
         )
-        self.on_trial = not (unbroken or attempt.certain)
-        if self.on_trial:
-            self._lost_at = -COAST
-        return self._release(attempt, begin, acquired=not unbroken)
 
-    def _release(self, attempt: Attempt, begin: int, acquired: bool) -> list[Reception]:
-        start, knots = attempt.correction.start, np.arange(len(attempt.good))
-        stop = max(self._stop_for(start, self._delay()), begin)
-        gone = attempt.reading.absent & (attempt.times > begin) & (attempt.times < stop)
-        last = int(knots[attempt.good & (gone.cumsum() == 0)].max(initial=-1)) + 1
-        if stop > start + self.window - self._context and not gone.any():
-            last += 2  # at the stream's end, a doubtful knot is more likely chance than a fault
-        trusted = begin if self.on_trial else min(max(start + KNOT * last, begin), stop)
-        released = []
-        if trusted > begin:
-            released, self._held = [*self._held, self._part(attempt, begin, trusted, acquired)], []
-        if stop > trusted:
-            self._held.append(self._part(attempt, trusted, stop, acquired and not released))
-        self.done = stop
-        assert self._lock
-        self._lock.remember(attempt)
-        if gone.any():
-            self._unlock()
-        elif not self._jobs:
-            self._planned = stop
-        return released
+    # Both.
 
-    def _part(self, attempt: Attempt, begin: int, end: int, acquired: bool) -> Reception:
-        waveform, correction, lock = self._waveform, attempt.correction, self._lock
-        assert lock
-        first, last = begin - correction.start, end - correction.start
-        bits = slice(waveform.bit_count(first), waveform.bit_count(last))
-        now, later = lock.delay(np.array([begin, begin + KNOT]))
-        return Reception(
-            start=begin,
-            offset=(begin + now) * self._buffer.ratio,
-            estimate=attempt.estimate[first:last],
-            symbol_llr=attempt.llr[bits],
-            llr=attempt.llr[bits],
-            cfo=correction.cfo,
-            clock_error=(later - now) / KNOT,
-            phase=float(correction.phase_at(np.array(begin))),
-            gain=correction.gain,
-            sinr_db=-decibels(attempt.reading.residual_power),
-            acquired=acquired,
+    def _settle(
+        self,
+        baseband: Baseband,
+        sync: Sync,
+        prior: Sync,
+        length: int,
+        first: float = -math.inf,
+        last: float = math.inf,
+    ) -> _Settled | None:
+        """Separates, measures and corrects until that changes little, between those times."""
+        is_levelled = False
+        for remaining in reversed(range(PASSES)):
+            done = attempt(self._separator, baseband, sync, length, self.memory.separator)
+            start = math.ceil(sync.period(max(first, baseband.start)) - EDGE)
+            stop = math.floor(sync.period(min(last, baseband.stop)) + EDGE)
+            periods = range(max(start, 0), min(stop, done.periods))
+            if not (fit := track(sync, prior, done.found, periods, done.prefix_log_odds())):
+                return None
+            sure, possible, _ = fit.lock
+            fit = fit._replace(sync=replace(fit.sync, dc=dc_offset(done, possible)))
+            mismatch, doubt = sync.mismatch(fit.sync, sure), done.doubt(possible)
+            if remaining and not is_levelled and (doubt > SURE or len(possible) < len(periods)):
+                levelled = without_dc_step(baseband, done, periods)
+                if levelled := levelled or without_gain_step(baseband, done, fit):
+                    (baseband, sync), is_levelled = levelled, True
+                    continue
+            if mismatch < (1 if doubt > SURE and remaining else LOOSE):
+                is_plausible = power(done.mixture[::16]) < STRONGEST_INTERFERER
+                return _Settled(done, fit, baseband) if is_plausible else None
+            sync = fit.sync
+        return None
+
+    def _segment(self, settled: _Settled, start: float, stop: float) -> Segment:
+        done, (sync, (sure, possible, _), _) = settled.attempt, settled.fit
+        self.memory = self.memory._replace(separator=done.memory)
+        keep = range(math.floor(sync.period(start)), math.ceil(sync.period(stop)))
+        return Segment(done, sync, self._tuning, sure, possible, keep)
+
+    def _remember(self, segments: list[Segment], followed: Segment | None) -> None:
+        memory, last = self.memory, segments[-1] if segments else None
+        if last is None or last.possible.stop < last.keep.stop - 1:
+            # After a burst or an overflow, nothing of the old timing is left to follow.
+            self.memory = memory._replace(misses=memory.misses + (COAST + 1 if last else 1))
+            return
+        sync, windows, was_predicted = last.sync, 0, False
+        if last is followed and memory.sync:
+            predicted, elapsed = (
+                memory.sync.moved(sync.at + sync.spacing / 2),
+                sync.at - memory.sync.at,
+            )
+            was_predicted = predicted.mismatch(replace(sync, dc=predicted.dc), last.sure) < 1
+            middle, windows = (
+                sync.time(last.sure.start + len(last.sure) / 2) - sync.at,
+                memory.windows + 1,
+            )
+            # The frequency is best known in the middle, so that is what a new drift must keep.
+            change = DRIFT_GAIN * (sync.cfo - predicted.cfo) / max(elapsed, self._layout.length)
+            sync = replace(
+                sync,
+                phase=sync.phase + np.pi * change * middle**2,
+                cfo=sync.cfo - change * middle,
+                drift=sync.drift + change,
+            )
+        self.memory = memory._replace(
+            sync=sync, windows=windows, misses=0, was_predicted=was_predicted
         )
+
+
+def _without(
+    gaps: list[tuple[float, float]], start: float, stop: float
+) -> list[tuple[float, float]]:
+    parts = (part for a, b in gaps for part in ((a, min(b, start)), (max(a, stop), b)))
+    return [(a, b) for a, b in parts if b - a > SHORTEST_GAP]

@@ -83,11 +83,17 @@ class Auto(Separator):
     def separate(self, windows: Samples) -> Separation:
         return self.each_alone(windows)
 
+    def margin_for(self, memory: Any) -> int:
+        return memory.finding.structure.margin if memory.finding and memory.present else 0
+
     def separate_at(self, window: Samples, place: Place) -> Separation:
+        return self.clean_at(window, place)[0]
+
+    def clean_at(self, window: Samples, place: Place) -> tuple[Separation, Samples | None]:
         watch: Watch = place.memory or Watch()
         structure = watch.finding.structure if watch.finding and watch.present else None
         if not (structure and watch.helps and (joint := self._joint(structure, window[0], place))):
-            return self._by_network(window, place)
+            return self._by_network(window, place), None
         llr = joint.llr
         if not (joint.is_buried and joint.expected_ber < GOOD_ENOUGH):
             # The network also blanks what the model gets wrong, such as the edges of symbols.
@@ -102,7 +108,8 @@ class Auto(Separator):
             trust = LEVEL_TRUST if is_level and not are_both_ofdm else 1.0
             llr = best_of(llr, after, plain, joint.unresolved, self.waveform.bits_per_period, trust)
         symbols = as_complex(self.waveform.constellation.soft_symbols(llr[None], NUMPY))
-        return Separation(self.waveform.shape(symbols, place.start, window.shape[1]), llr[None])
+        estimate = self.waveform.shape(symbols, place.start, window.shape[1])
+        return Separation(estimate, llr[None]), joint.cleaned
 
     def _by_network(self, window: Samples, place: Place) -> Separation:
         if not place.is_frame:

@@ -88,6 +88,17 @@ class Separator(ABC):
         """`separate` for a batch of one, with what a stream can tell about it."""
         return self.separate(window)
 
+    def clean_at(self, window: Samples, place: Place) -> tuple[Separation, Samples | None]:
+        """`separate_at`, and the window less the interferer if that was demodulated.
+
+        Unlike the estimate, those samples show how the SOI differs from its model.
+        """
+        return self.separate_at(window, place), None
+
+    def margin_for(self, memory: Any) -> int:
+        """As much of `margin` as it will use, given what `observe` returned."""
+        return self.margin
+
     def each_alone(self, windows: Samples) -> Separation:
         """`separate`, for a separator that does its work in `separate_at` and gives LLRs."""
         rows = (self.separate_at(row[None], Place.frame(self, row)) for row in windows)

@@ -7,7 +7,7 @@ import numpy as np
 
 from rfsep.arrays import Floats, Samples, padded, scrubbed
 from rfsep.errors import RfsepError
-from rfsep.separators.base import Place, Separator
+from rfsep.separators.base import Place, Separation, Separator
 from rfsep.waveforms.noise import measured_llr
 
 
@@ -19,14 +19,22 @@ def separate_rows(
     With a `place` there is one row. The LLRs are of the points' labels.
     """
     rows = padded(rows, separator.padded_length(rows.shape[1]))
-    estimate, llr = separator.separate_at(rows, place) if place else separator.separate(rows)
+    found = separator.separate_at(rows, place) if place else separator.separate(rows)
+    return checked(separator, rows, found, want_llr, place.start if place else 0)
+
+
+def checked(
+    separator: Separator, rows: Samples, found: Separation, want_llr: bool, start: int
+) -> tuple[Samples, Floats]:
+    """What a separator made of `rows`, which begin at that sample, with LLRs if they are wanted."""
+    estimate, llr = found
     name = separator.files[0] if separator.files else type(separator).__name__
     if np.shape(estimate) != rows.shape:
         raise RfsepError(f"{name} returned shape {np.shape(estimate)} for input {rows.shape}")
     estimate = np.asarray(estimate, np.complex64)
     if scrubbed(estimate)[1] or (llr is not None and np.isnan(llr.max(initial=0))):
         raise RfsepError(f"{name} returned NaN or infinity")
-    waveform, start = separator.waveform, place.start if place else 0
+    waveform = separator.waveform
     if not (want_llr and waveform):
         return estimate, np.empty((len(rows), 0), np.float32)
     if llr is None:

@@ -11,7 +11,8 @@ from rfsep.errors import RfsepError, check_range
 from rfsep.separators.base import Separation, Separator
 from rfsep.separators.model_info import METADATA_KEY, ModelInfo
 from rfsep.separators.runtime import Sessions, one_line, onnxruntime, open_session
-from rfsep.separators.stream import GPU_BATCH, MAX_BATCH, MAX_WINDOW
+from rfsep.separators.scheduler import MAX_BATCH, MAX_WINDOW
+from rfsep.separators.stream import GPU_BATCH
 from rfsep.separators.unrolled_model import BandSeparator, UnrolledSeparator
 from rfsep.waveforms import Waveform
 

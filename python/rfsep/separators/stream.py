@@ -1,26 +1,20 @@
-"""Runs a separator over a stream: windowing, batching, threads and load shedding."""
+"""Runs a separator over a synchronised stream."""
 
 import time
-from collections import deque
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rfsep.arrays import Array, Floats, Samples
-from rfsep.errors import RfsepError, check_range
+from rfsep.errors import RfsepError
 from rfsep.separators.base import Place, Separator
 from rfsep.separators.checked import clock_for, separate_frames, separate_rows
-from rfsep.separators.pipeline import Pipeline
-from rfsep.threads import Workers, finished
+from rfsep.separators.scheduler import Done, Scheduler
 from rfsep.waveforms import FRAME
 from rfsep.windower import Window, Windower
 
-MAX_WINDOW = 1 << 21
-MAX_BATCH = 64
 GPU_BATCH = 32
-LIVE_BACKLOG = 1 << 17  # samples that a radio may deliver in one burst
-MAX_IN_FLIGHT = 1 << 23  # samples; the sinks can queue the reference for this many
 
 
 class Chunk(NamedTuple):
@@ -36,13 +30,10 @@ class Chunk(NamedTuple):
     """What the separator has found it to be, if it looks."""
 
 
-class Stream(Pipeline[Chunk]):
-    """N samples in give N out.
+class Stream(Scheduler[Chunk]):
+    """N samples in give N out. A window that is shed gives a chunk of zeros.
 
-    Windows overlap by the separator's context, or stand alone with `frames`. With `live`, a
-    window that finds the threads all behind is shed: its chunk is zeros. A batch never waits
-    for windows while a thread is idle, so it adds no latency. `batch` and `threads` of 0 leave
-    the choice to the separator and the machine.
+    Windows overlap by the separator's context, or stand alone with `frames`.
     """
 
     def __init__(
@@ -56,100 +47,36 @@ class Stream(Pipeline[Chunk]):
         batch: int = 0,
         threads: int = 0,
     ) -> None:
-        super().__init__()
-        check_range("window", window, 1, MAX_WINDOW)
-        check_range("batch", batch, 0, MAX_BATCH)
-        check_range("threads", threads, 0, 256)
+        super().__init__(Windower(window, 0, 1, frames), live, batch, threads)
         if llr and not separator.waveform:
             raise RfsepError("an SOI known only from a recording has no bits")
-        self._window, self._frames, self.llr, self._live = window, frames, llr, live
-        self._chosen = batch, threads
-        self._windower = Windower(window, 0, 1, frames)
-        self._waiting: list[tuple[Window, Any]] = []  # each with the separator's memory
-        self._jobs: deque[Future[tuple[list[Chunk], float]]] = deque()
+        self._window, self._frames, self.llr = window, frames, llr
         self.switch(separator)
 
     def switch(self, separator: Separator) -> None:
         window, context = separator.layout(self._window, self._frames)
-        batch, threads = self._chosen
-        threads = separator.thread_count(threads)
-        batch = max(1, min(batch or separator.batch, MAX_IN_FLIGHT // (2 * threads * window)))
-        separator.prepare(separator.padded_length(window), batch)
-        if self._waiting:
-            self._submit()
-        self._windower.length, self._windower.context = window, context
+        self._arrange(separator, window, context, separator.batch)
+        separator.prepare(separator.padded_length(window), self.batch)
         self._windower.stride, self._memory = separator.stride, None
-        self._windower.margin = 0 if self._frames else min(separator.margin, window // 4)
-        self.separator, self.batch, self.hop = separator, batch, window - 2 * context
-        self._pool = Workers(threads)
-        self.load.samples, self.load.seconds, self.load.threads = 0, 0.0, threads
-        # Enough that no thread idles while the caller copies results out.
-        self._most_jobs = max(1, min(2 * threads, MAX_IN_FLIGHT // (batch * window)))
+        margin = 0 if self._frames else min(separator.margin, window // 4)
+        self._windower.history = self._windower.margin = margin
 
-    @property
-    def room(self) -> int:
-        jobs = self._most_jobs - (0 if self._live else len(self._jobs))
-        windows = jobs * self.batch - len(self._waiting)
-        return self._windower.missing + (windows - 1) * self.hop if windows > 0 else 0
-
-    @property
-    def busy(self) -> bool:
-        return bool(self._jobs or self._waiting)
-
-    def _accept(self, samples: Samples) -> None:
-        for window in self._windower.push(samples):
-            self._queue(window)
-
-    def finish(self) -> None:
-        for window in self._windower.finish():
-            if self._waiting:  # the last window may be shorter than its batch
-                self._submit()
-            self._wait(window)
-
-    def pop(self, timeout: float | None = 0) -> list[Chunk]:
-        if self._waiting and self._running() < self.load.threads:
-            self._submit()
-        if self._jobs and timeout != 0:
-            wait([self._jobs[0]], timeout)
-        ready = []
-        while self._jobs and self._jobs[0].done():
-            chunks, seconds = self._jobs.popleft().result()
-            self.load.seconds += seconds
-            self.load.samples += sum(len(chunk.estimate) for chunk in chunks if not chunk.shed)
-            ready += chunks
-        if ready:
-            self._note_latency(ready[-1].start)
-        return ready
-
-    def _running(self) -> int:
-        return sum(not job.done() for job in self._jobs)
-
-    def _queue(self, window: Window) -> None:
-        behind = max(2 * self.load.threads, LIVE_BACKLOG // (self.batch * self.hop))
-        if self._live and not self._waiting and self._running() >= behind:
-            self.load.shed_windows += 1
-            bits = _kept_bits(self.separator, window, self._frames)
-            zeros = np.broadcast_to(np.complex64(0), window.keep.stop - window.keep.start)
-            llr = np.broadcast_to(np.float32(0), bits.stop - bits.start)
-            out = window.samples[window.keep] if self.separator.sheds_to_input else zeros
-            chunk = Chunk(window.start + window.keep.start, out, out, llr, shed=True)
-            self._jobs.append(finished(([chunk], 0.0)))
-            return
-        self._wait(window)
-        if len(self._waiting) == self.batch:
-            self._submit()
-
-    def _wait(self, window: Window) -> None:
+    def _note(self, window: Window) -> Any:
         if not self._frames:
             began = time.thread_time()
             self._memory = self.separator.observe(window.samples, window.start, self._memory)
             self.load.seconds += time.thread_time() - began
-        self._waiting.append((window, self._memory))
+        return self._memory
 
-    def _submit(self) -> None:
-        job = self.separator, self._waiting, self._frames, self.llr
-        self._jobs.append(self._pool.submit(_separate, *job))
-        self._waiting = []
+    def _start(self, batch: list[tuple[Window, Any]]) -> Future[Done]:
+        return self._run(_separate, self.separator, batch, self._frames, self.llr)
+
+    def _shed(self, window: Window) -> Chunk:
+        bits = _kept_bits(self.separator, window, self._frames)
+        zeros = np.broadcast_to(np.complex64(0), len(window.kept))
+        llr = np.broadcast_to(np.float32(0), bits.stop - bits.start)
+        out = window.samples[window.keep] if self.separator.sheds_to_input else zeros
+        return Chunk(window.kept.start, out, out, llr, shed=True)
 
 
 def _kept_bits(separator: Separator, window: Window, frames: bool) -> slice:
@@ -164,7 +91,7 @@ def _kept_bits(separator: Separator, window: Window, frames: bool) -> slice:
 
 def _separate(
     separator: Separator, waiting: list[tuple[Window, Any]], frames: bool, want_llr: bool
-) -> tuple[list[Chunk], float]:
+) -> Done:
     clock, waveform = clock_for(separator), separator.waveform
     began, chunks = clock(), []
     alone = separator.one_by_one or not (waveform is None or waveform.is_periodic)
@@ -183,7 +110,7 @@ def _separate(
             found = str(place.memory or "") if place else ""
             start, mixture = window.start + keep.start, window.samples[keep]
             chunks.append(Chunk(start, mixture, soi[keep], kept, interferer=found))
-    return chunks, clock() - began
+    return Done(chunks, clock() - began)
 
 
 def separate(separator: Separator, mixture: Array, window: int = FRAME) -> tuple[Samples, Floats]:

@@ -86,7 +86,7 @@ def describing_features(waveform: Waveform) -> list[float]:
     """All that the network is told of the waveform."""
     points, several = waveform.constellation.values, waveform.carriers > 1
     return [
-        math.log2(waveform.duration / waveform.carriers) / 2 - 1.2,
+        math.log2(waveform.symbol_length) / 2 - 1.2,
         math.log2(waveform.duration) / 4 if several else 0,
         waveform.bits_per_symbol - 2,
         float(abs(np.mean(points**2))),

@@ -112,8 +112,9 @@ class Mixtures:
             if not (self._waveform and waveform.is_periodic):  # windows will begin anywhere
                 start = int(self._rng.integers(1 << 16))
             if not self._waveform:  # wide or dense waveforms are hopeless at the paper's SINRs
-                symbol = waveform.duration / waveform.carriers
-                easier_db = 5 * math.log10(16 / symbol) + 2 * (waveform.bits_per_symbol - 2)
+                easier_db = 5 * math.log10(16 / waveform.symbol_length) + 2 * (
+                    waveform.bits_per_symbol - 2
+                )
             bits, soi = self._sent(waveform, start, edges, at_start)
             lost = self._uniform(0, 1) < SHARE_LOST
             received = torch.where(lost, self._lost(soi, waveform), self._received(soi, waveform))
@@ -166,8 +167,7 @@ class Mixtures:
         kind = self._uniform(0, 1)
         size = self._uniform(0, 1) * (kind < SHARE_OFFSET)
         # Timing matters in proportion to bandwidth: a sample for qpsk, a tenth of one for ofdm.
-        symbol = waveform.duration / waveform.carriers
-        delay = size * self._uniform(-1, 1) * symbol / 16
+        delay = size * self._uniform(-1, 1) * waveform.symbol_length / 16
         echo = 0.1 * size * self._uniform(-1, 1) * torch.exp(1j * self._uniform(0, math.pi))
         omega = 2j * math.pi * torch.fft.fftfreq(soi.shape[1], device=self._device)
         response = torch.exp(-omega * delay) + echo * torch.exp(-omega * self._uniform(0, 16))

@@ -9,10 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rfsep.arrays import Array, Bits, Floats, as_complex
-from rfsep.errors import RfsepError
-from rfsep.waveforms.constellation import QPSK
-from rfsep.waveforms.waveform import Waveform
+from rfsep.arrays import Array, Bits, Floats
 
 PAYLOAD_BYTES = 256
 PAYLOAD_BITS = 8 * PAYLOAD_BYTES
@@ -22,15 +19,13 @@ PAYLOAD = slice(PREAMBLE_BITS + 32, PACKET_BITS - 32)
 PATTERN = np.unpackbits(np.frombuffer(hashlib.shake_128(b"rfsep").digest(PACKET_BITS // 8), "u1"))
 """The preamble, followed by the scrambling sequence."""
 
-MATCH = 0.6  # of a preamble's full correlation; chance reaches it once in 1e10 symbols
+SIGNS = 1 - 2 * PATTERN.astype(np.float32)
+"""What descrambles LLRs."""
+
+MATCH = 0.6  # of a preamble's full correlation; chance reaches it once in 1e11 bits
+CONTRADICTED = -25.0  # nats against a preamble, beyond which it is not merely drowned
 COAST = 8  # packets that are taken on trust after the last preamble seen
-
-
-def _check_waveform(waveform: Waveform) -> None:
-    if waveform.constellation != QPSK or waveform.differential:
-        raise RfsepError(
-            f"packets need QPSK symbols with no differential code, unlike {waveform.name}"
-        )
+EARLY = PREAMBLE_BITS // 2  # bits by which a packet may begin before its lock
 
 
 def payload_of(bits: Bits, start: int) -> Bits:
@@ -44,8 +39,7 @@ def payload_of(bits: Bits, start: int) -> Bits:
 class Packetiser:
     """Payload bits to the bits on the air."""
 
-    def __init__(self, waveform: Waveform) -> None:
-        _check_waveform(waveform)
+    def __init__(self) -> None:
         self._rest: Bits = np.empty(0, np.uint8)
         self._number = 0
 
@@ -78,49 +72,77 @@ class Packet(NamedTuple):
     number: int | None
     """None where the CRC fails."""
     payload: bytes
+    lost: int
+    """Packets that went by since the last: by their numbers where those are known, else by time."""
+
+
+def preamble_matches(llr: Floats) -> Array:
+    """At each bit, from `EARLY` before the first: the correlation of the signs, at most 1."""
+    signs = np.concatenate([np.zeros(EARLY, np.float32), np.sign(llr)])
+    if len(signs) < PREAMBLE_BITS:
+        return signs[:0]
+    return np.correlate(signs, SIGNS[:PREAMBLE_BITS]) * (-1 / PREAMBLE_BITS)
 
 
 class Depacketiser:
-    """Finds packets in a stream of LLRs, and the quarter turn at which they were received."""
+    """Finds packets in a stream of LLRs."""
 
-    def __init__(self, waveform: Waveform) -> None:
-        _check_waveform(waveform)
-        self._signs = 1 - 2 * PATTERN.astype(np.float32)
-        self._preamble = as_complex(-self._signs[:PREAMBLE_BITS]) / PREAMBLE_BITS
-        self.correction: complex = 1
-        """What to multiply received symbols by."""
+    def __init__(self) -> None:
+        self._expected = 0  # the bit at which the next packet would begin
+        self._number: int | None = None  # and its number
         self.restart()
 
     def restart(self) -> None:
         """The stream is broken here."""
-        self._rest: Array = np.empty(0, np.complex64)
-        self._trust = 0
+        self._rest: Floats = np.zeros(EARLY, np.float32)
+        self._trust = self._searched = 0
 
-    def push(self, llr: Floats) -> list[Packet]:
-        # A symbol's two LLRs turn as the symbol does.
-        symbols, size, packets = np.concatenate([self._rest, as_complex(llr)]), PACKET_BITS // 2, []
-        while len(symbols) >= size:
-            start = self._find(symbols[: size + len(self._preamble) - 1])
-            if start == 0 or (start is None and self._trust):
-                self._trust = COAST if start == 0 else self._trust - 1
-                packets.append(self._unpack(symbols[:size]))
-                start = size
-            symbols = symbols[start or size - len(self._preamble) :]
-        self._rest = symbols
+    @property
+    def is_lost(self) -> bool:
+        """Whether it has gone through two packets' worth of bits and seen no preamble."""
+        return self._searched > 2 * PACKET_BITS
+
+    def push(self, llr: Floats, position: int) -> list[Packet]:
+        """`position` counts the bits on the air before these, received or not."""
+        position -= len(self._rest)
+        llr, packets = np.concatenate([self._rest, llr]), []
+        while len(llr) >= PACKET_BITS:
+            if not self._trust:
+                matches = preamble_matches(llr[: PACKET_BITS + PREAMBLE_BITS])[EARLY:]
+                skipped = int(matches.argmax()) if matches.max() > MATCH else len(matches)
+                self._trust, self._searched = int(matches.max() > MATCH), self._searched + skipped
+            else:
+                found = self._in_step(llr[: len(llr) // PACKET_BITS * PACKET_BITS], position)
+                packets, skipped = packets + found, len(found) * PACKET_BITS
+            llr, position = llr[skipped:], position + skipped
+        self._rest = llr
         return packets
 
-    def _find(self, symbols: Array) -> int | None:
-        for span in (len(self._preamble), len(symbols)):  # first, only where it should be
-            hard = as_complex(np.sign(symbols[:span].view(np.float32)))
-            match = np.correlate(hard, self._preamble)
-            best = int(abs(match).argmax())
-            if abs(match[best]) > MATCH:
-                self.correction = (-1j) ** round(np.angle(match[best]) / (np.pi / 2))
-                return best
-        return None
+    def _in_step(self, llr: Floats, position: int) -> list[Packet]:
+        """Those that follow one another from the first bit on."""
+        rows, packets = llr.reshape(-1, PACKET_BITS) * SIGNS, []
+        preambles = rows[:, :PREAMBLE_BITS]
+        matches = -np.sign(preambles).mean(1)
+        log_odds = (np.log(2) - np.logaddexp(0, preambles)).sum(1)
+        bodies = np.packbits(rows[:, PREAMBLE_BITS:] > 0, 1)
+        for row, body, match, odds in zip(rows, bodies, matches, log_odds, strict=True):
+            self._trust = COAST if match > MATCH else (self._trust - 1) * int(odds > CONTRADICTED)
+            if not self._trust:
+                break
+            self._searched = 0
+            packets.append(self._unpack(row, body.tobytes(), position + len(packets) * PACKET_BITS))
+        return packets
 
-    def _unpack(self, symbols: Array) -> Packet:
-        llr = (symbols * np.complex64(self.correction)).view(np.float32) * self._signs
-        data = np.packbits(llr[PREAMBLE_BITS:] > 0).tobytes()
+    def _unpack(self, llr: Floats, data: bytes, position: int) -> Packet:
         intact = zlib.crc32(data[:-4]).to_bytes(4, "big") == data[-4:]
-        return Packet(llr[PAYLOAD], int.from_bytes(data[:4], "big") if intact else None, data[4:-4])
+        number = int.from_bytes(data[:4], "big") if intact else None
+        lost = max(round((position - self._expected) / PACKET_BITS), 0)
+        if number is not None and self._number is not None:
+            ahead = (number - self._number) % 2**32
+            lost = ahead if ahead < 2**31 else 0  # or else the transmitter has started again
+        if number is not None:
+            self._number = number + 1
+        elif self._number is not None:
+            self._number += lost + 1
+        self._expected = position + PACKET_BITS
+        return Packet(llr[PAYLOAD], number, data[4:-4], lost)

@@ -16,6 +16,16 @@ def check_frame(waveform: Waveform, frame: int) -> None:
     check_range("frame_length", frame, math.ceil(waveform.duration), MAX_FRAME)
 
 
+def burst(waveform: Waveform, bits: Bits) -> Samples:
+    """With the first and last pulses whole. Zeros fill up the last period."""
+    bits = np.pad(bits, (0, -len(bits) % waveform.bits_per_period))
+    symbols = waveform.constellation.values.take(waveform.labels(bits))
+    symbols = np.pad(symbols, math.ceil(waveform.reach / waveform.duration) * waveform.carriers)
+    return waveform.shape(
+        symbols, 0, waveform.sample_count(len(symbols) * waveform.bits_per_symbol)
+    )
+
+
 class Modulator:
     """Bits to samples. With a `frame` length, each frame starts afresh and cuts its pulses."""
 

@@ -127,6 +127,11 @@ class Waveform(ABC):
         return int(self.duration)
 
     @property
+    def symbol_length(self) -> float:
+        """Samples to each symbol, which is also about the inverse of the bandwidth."""
+        return self.duration / self.carriers
+
+    @property
     def bits_per_symbol(self) -> int:
         return self.constellation.bits_per_symbol
 

@@ -1,0 +1,129 @@
+"""One pass of the separator over a corrected window, and the symbols by which it is judged."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rfsep.arrays import NUMPY, Array, Floats, Samples, power
+from rfsep.dsp.envelope import off_envelope
+from rfsep.receiver.baseband import Baseband
+from rfsep.receiver.lock_test import prefix_log_odds
+from rfsep.receiver.statistics import Sliced, sliced
+from rfsep.receiver.sync import Sync
+from rfsep.separators.base import Place, Separator
+from rfsep.separators.checked import checked
+from rfsep.separators.unrolled import whitened
+from rfsep.waveforms import Waveform
+from rfsep.waveforms.ofdm import Ofdm
+
+CONSTANT = 0.5  # of a residual's power, that `off_envelope` may keep if it has a constant envelope
+NOISY, NOISY_SHARE = 0.25, 0.15  # a variance, and the share of symbols above it, that call for more
+SURE_LLR = 7.0
+DC_PARTS = 16
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """Samples are at the SOI's clock, from `sync.at` on."""
+
+    sync: Sync
+    mixture: Samples
+    estimate: Samples
+    llr: Floats
+    cleaned: Samples
+    """The SOI as it really is, with as little of the interferer as can be had without bias."""
+    found: Sliced
+    rotation: Samples
+    memory: Any
+    """The separator's."""
+
+    @property
+    def periods(self) -> int:
+        return len(self.found.symbols)
+
+    def part(self, periods: range) -> slice:
+        """Their samples."""
+        duration = self.sync.waveform.duration
+        return slice(round(periods.start * duration), round(periods.stop * duration))
+
+    def doubt(self, periods: range) -> float:
+        """The share of the bits that are not sure."""
+        bits = self.sync.waveform.bits_per_period
+        llr = self.llr[periods.start * bits : periods.stop * bits]
+        return np.count_nonzero(abs(llr) < SURE_LLR) / max(len(llr), 1)
+
+    def prefix_log_odds(self) -> Floats | None:
+        waveform = self.sync.waveform
+        if not isinstance(waveform, Ofdm):
+            return None
+        return prefix_log_odds(waveform, self.cleaned, self.periods)
+
+    def dc_errors(self, samples: Samples, periods: range) -> Array:
+        """What is left of the DC offset in `mixture` or `cleaned`, in equal parts of those periods."""
+        part = self.part(periods)
+        size = (part.stop - part.start) // DC_PARTS
+        rest = samples[part] - self.estimate[part]
+        rows = (
+            one[: DC_PARTS * size].reshape(DC_PARTS, size) for one in (self.rotation[part], rest)
+        )
+        return np.array([*map(np.vdot, *rows)]) * (self.sync.gain**2 / max(size, 1))
+
+
+def attempt(
+    separator: Separator, baseband: Baseband, sync: Sync, length: int, memory: Any
+) -> Attempt:
+    """`memory` is the separator's, from the windows before."""
+    waveform = sync.waveform
+    mixture, rotation = sync.corrected(baseband, 0, length)
+    # Any start will do that is a period's, but 0 would tell the separator that the stream begins.
+    place = Place(waveform.exact_duration.numerator * separator.alignment)
+    memory = separator.observe(mixture, place.start, memory)
+    if margin := separator.margin_for(memory):
+        before = int(np.clip(sync.at - baseband.start, 0, margin))
+        after = int(np.clip(baseband.stop - sync.at - length, 0, margin))
+        sides = (
+            sync.corrected(baseband, *span)[0] for span in ((-before, before), (length, after))
+        )
+        place = Place(place.start, *sides)
+    separation, cleaned = separator.clean_at(mixture[None], place._replace(memory=memory))
+    (estimate,), (llr,) = checked(separator, mixture[None], separation, True, place.start)
+    cleaned, found = cleanest_symbols(waveform, mixture if cleaned is None else cleaned, estimate)
+    return Attempt(sync, mixture, estimate, llr, cleaned, found, rotation, memory)
+
+
+def cleanest_symbols(
+    waveform: Waveform, mixture: Samples, estimate: Samples | None = None
+) -> tuple[Samples, Sliced]:
+    """Each symbol is read where the interferer disturbs it least, always at unit gain.
+
+    That is in the residual's envelope, through the matched filter, or through a whitening filter.
+    The better the `estimate`, the less of the SOI's image or of its neighbours those add.
+    """
+    modem = waveform.modem(0, len(mixture), tapered=True)
+
+    def read(samples: Samples) -> Sliced:
+        return sliced(waveform, modem.demodulate(samples)[: modem.whole])
+
+    def is_noisy(found: Sliced) -> bool:
+        return bool(np.count_nonzero(found.variance > NOISY) > NOISY_SHARE * found.variance.size)
+
+    residual, cleaned = mixture if estimate is None else mixture - estimate, mixture
+    if (rest := power(residual)) > waveform.power:
+        radial = off_envelope(residual)
+        if power(radial) < CONSTANT * rest:
+            cleaned = radial if estimate is None else np.add(radial, estimate, out=radial)
+    found = read(cleaned)
+    if cleaned is not mixture and is_noisy(found):
+        found = _better(found, read(mixture))
+    if waveform.carriers == 1 and estimate is not None and is_noisy(found):
+        believed = modem.demodulate(estimate)[: modem.whole]
+        errors, precision = whitened((found.symbols.ravel() - believed)[None], 1, NUMPY)
+        found = _better(found, sliced(waveform, believed + errors[0] / precision[0]))
+    return cleaned, found
+
+
+def _better(first: Sliced, second: Sliced) -> Sliced:
+    """The second must be clearly so, or noise would be chosen for resembling the constellation."""
+    chosen = second.variance < 0.6 * first.variance
+    return Sliced(*(np.where(chosen, new, old) for old, new in zip(first, second, strict=True)))

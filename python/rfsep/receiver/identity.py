@@ -1,0 +1,165 @@
+"""Whether a signal that passes the lock test is the SOI, at its true frequency.
+
+The lock test sees only angles. Those are shared by other constellations, by MSK, by OFDM with
+pilots, and by the SOI itself at an offset that turns each symbol onto the next point.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from rfsep.arrays import Array, Samples, power, squared
+from rfsep.dsp.envelope import off_envelope
+from rfsep.dsp.tones import tone
+from rfsep.interferers.harmonics import QAM64
+from rfsep.receiver.search_ofdm import grid_harmonics
+from rfsep.receiver.statistics import Sliced, harmonic_reference
+from rfsep.waveforms import Waveform
+from rfsep.waveforms.constellation import PSK8, QAM16, QPSK, Constellation
+from rfsep.waveforms.ofdm import Ofdm
+
+RIVALS = {"QPSK": QPSK, "8-PSK": PSK8, "16-QAM": QAM16, "64-QAM": QAM64}
+MOST_SYMBOLS, RIVAL_SYMBOLS = 8192, 600  # that are looked at
+RIVAL_ADVANTAGE = 0.04  # nats a symbol; 16-QAM has more over QPSK from 10 dB Es/N0 up
+REGULAR = 0.6  # of a pure pattern's moment. Text that is not scrambled has half of that
+EMPTY = 0.25  # a subcarrier's power; an echo 10 dB down leaves 0.47
+CLEAR_SHIFT = 2.5  # standard deviations by which the right subcarriers must beat their neighbours
+SMOOTH_ENVELOPE = 0.4  # of the SOI's own ripple, which no interferer can take away
+
+
+class Identity(NamedTuple):
+    objection: str = ""
+    """What shows that it is not the SOI."""
+    offset: float = 0.0
+    """In cycles a sample: the alias of the frequency that fits better, if any."""
+
+
+def identify(waveform: Waveform, samples: Samples, found: Sliced, periods: range) -> Identity:
+    """`samples` are corrected, and `found` has their symbols."""
+    periods = _middle(periods, waveform)
+    if (identity := true_frequency(waveform, samples, found, periods)) != Identity():
+        return identity
+    symbols, nearest, variance = (one[periods.start : periods.stop] for one in found)
+    calm = variance <= np.median(variance)
+    objection = (
+        _subcarrier_fault(waveform, symbols)
+        or _pattern(waveform.constellation, symbols, calm)
+        or _rival(waveform.constellation, _equalised(symbols, nearest)[calm])
+    )
+    return Identity(objection)
+
+
+def has_constant_envelope(waveform: Waveform, mixture: Samples, nearest: Samples) -> bool:
+    """Whether the mixture is smoother than the SOI alone would be, as FSK is."""
+    ripple = power(off_envelope(waveform.shape(nearest.ravel(), 0, len(mixture))))
+    return power(off_envelope(mixture)) < SMOOTH_ENVELOPE * ripple
+
+
+def true_frequency(waveform: Waveform, samples: Samples, found: Sliced, periods: range) -> Identity:
+    periods = _middle(periods, waveform)
+    first = waveform.sample_count(periods.start * waveform.bits_per_period)
+    samples = samples[first : int(periods.stop * waveform.duration)]
+    rate = 1 / waveform.constellation.symmetry  # cycles a period, between aliases
+    if isinstance(waveform, Ofdm):
+        return _ofdm_alias(waveform, samples, rate / waveform.period)
+
+    # Each pulse is matched best at the true frequency, whichever points its symbols have turned to.
+    modem = waveform.modem(first, len(samples))
+    weights = found.nearest[:, 0] / (found.variance[:, 0] + np.float32(0.1))
+    weights = np.resize(weights[periods.start :], modem.symbol_count)
+
+    def fit(alias: int) -> float:
+        symbols = modem.demodulate(samples * tone(-alias * rate / waveform.duration, len(samples)))
+        return abs(complex(np.vdot(weights * tone(-alias * rate, len(weights)), symbols)))
+
+    return Identity(offset=max((0, -1, 1), key=fit) * rate / waveform.duration)
+
+
+def _ofdm_alias(waveform: Ofdm, samples: Samples, spacing: float) -> Identity:
+    """The nearest aliases leak between subcarriers; those a subcarrier away miss the outermost."""
+    each = 1 / (waveform.fft_size * spacing)
+    aliases = sorted({0, -1, 1, *(round(shift * each) for shift in range(-4, 5))}, key=abs)
+    scores = []
+    for alias in aliases:
+        shifted = samples * tone(-alias * spacing, len(samples))
+        terms = grid_harmonics(waveform, shifted)[0]
+        noise = squared(terms).sum(0)
+        # An echo turns the subcarriers, so each counts by its own strength.
+        scores.append(np.sum(np.sqrt(squared(terms.sum(0)) + noise) - np.sqrt(2 * noise)))
+    best, second = np.argsort(scores)[::-1][:2]
+    if not best and scores[best] - scores[second] < CLEAR_SHIFT * np.median(noise) ** 0.5 / 2:
+        return Identity("its subcarriers cannot be told from their neighbours")
+    return Identity(offset=aliases[best] * spacing)
+
+
+def _middle(periods: range, waveform: Waveform) -> range:
+    spare = max(len(periods) - max(MOST_SYMBOLS // waveform.carriers, 4), 0) // 2
+    return range(periods.start + spare, periods.stop - spare)
+
+
+def _subcarrier_fault(waveform: Waveform, symbols: Samples) -> str:
+    if waveform.carriers == 1:
+        return ""
+    powers, points = squared(symbols).mean(0), waveform.constellation
+    if np.any(powers < EMPTY * (1 - 2 / len(symbols) ** 0.5)):
+        return "some of its subcarriers are empty"
+    units = symbols / (abs(symbols) + np.float32(1e-20))
+    agreement = (units**points.symmetry * harmonic_reference(points)).real.mean(0)
+    least = min(-0.6 * np.median(agreement), -3.5 / (2 * len(symbols)) ** 0.5)
+    if np.any((agreement < least) & (powers < 1.6)):
+        return "some of its subcarriers carry pilots, or another constellation"
+    return ""
+
+
+def _pattern(constellation: Constellation, symbols: Samples, calm: Array) -> str:
+    """Data has no moments below the Mth, in its symbols or in their steps."""
+    order, units = constellation.symmetry, symbols / (abs(symbols) + np.float32(1e-20))
+    pure = abs(np.mean((constellation.values / (abs(constellation.values) + 1e-20)) ** order))
+    coherence = min(max(abs(np.mean(units[calm] ** order)) / pure, 0.05), 1)
+    for lag in range(min(5, len(units) - 1)):
+        both = calm[lag:] & calm[: len(calm) - lag]
+        values = (units[lag:] * units[:-lag].conj() if lag else units)[both]
+        for exponent in range(1, order // 2 + 1) if len(values) > 100 else ():
+            blur = coherence ** ((exponent / order) ** 2 * (2 if lag else 1))
+            if abs(np.mean(values**exponent)) > max(REGULAR * blur, 4 / len(values) ** 0.5):
+                return "its symbols follow a pattern, as those of FSK or of unscrambled data do"
+    return ""
+
+
+def _equalised(symbols: Samples, nearest: Samples) -> Samples:
+    """Less what echoes add, which could make QPSK look like QAM."""
+    if symbols.shape[1] > 1:
+        gains = (symbols * nearest.conj()).sum(0) + 4
+        return np.asarray(symbols * ((squared(nearest).sum(0) + 4) / gains))
+    others = np.stack([np.roll(nearest[:, 0], lag) for lag in (-2, -1, 1, 2)])
+    taps = others.conj() @ (symbols - nearest)[:, 0] / squared(nearest).sum()
+    return np.asarray(symbols - (taps @ others)[:, None])
+
+
+def _rival(constellation: Constellation, symbols: Samples) -> str:
+    symbols = symbols[:: len(symbols) // RIVAL_SYMBOLS + 1]
+    symbols = symbols / np.float32(power(symbols) ** 0.5)
+    own = _log_likelihood(constellation, symbols)
+    for name, rival in RIVALS.items():
+        is_alike = constellation.symmetry % rival.symmetry == 0 and rival.symmetry > 2
+        if rival != constellation and is_alike:
+            moment = np.mean(symbols**rival.symmetry) * harmonic_reference(rival)
+            turned = symbols * np.complex64(np.exp(-1j * np.angle(moment) / rival.symmetry))
+            if _log_likelihood(rival, turned) > own + RIVAL_ADVANTAGE + 10 / len(symbols):
+                return f"its symbols are {name}"
+    return ""
+
+
+def _log_likelihood(constellation: Constellation, symbols: Samples) -> float:
+    """For each symbol of unit power, at whichever share of that is best taken for noise."""
+    points, best = constellation.values, -np.inf
+    correlation = (symbols[:, None] * points.conj()).real
+    for variance in 0.6 ** np.arange(1, 12):
+        gain = (1 - variance) ** 0.5
+        logs = (2 * gain * correlation - gain**2 * squared(points)) / variance
+        value = special.logsumexp(logs, 1).mean() - 1 / variance - np.log(variance * len(points))
+        if value < best - 0.3:
+            break
+        best = max(best, value)
+    return float(best)

@@ -1,0 +1,88 @@
+"""A radio's gain and DC offset: what is left of them in a window, and steps in them within it."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from rfsep.arrays import power, squared
+from rfsep.receiver.attempt import DC_PARTS, Attempt
+from rfsep.receiver.baseband import Baseband
+from rfsep.receiver.statistics import sliced, statistics
+from rfsep.receiver.steps import change_point
+from rfsep.receiver.sync import TOLERANCE_DC, Sync
+from rfsep.receiver.tracking import Fit, block_length
+
+SMALLEST_STEP_DB = 1.5  # the models put up with less
+CLEAR_STEP = 3.0  # times the scatter to each side of it
+GAINED = 15.0  # nats of the lock test that undoing a step in gain must win
+
+
+def dc_offset(attempt: Attempt, periods: range) -> complex:
+    """A narrow interferer has a mean of its own, so only what stands above the scatter counts."""
+    errors = attempt.dc_errors(attempt.cleaned, periods)
+    if attempt.cleaned is not attempt.mixture:
+        # An offset that is stronger than the SOI passes for an interferer of constant envelope.
+        plain = attempt.dc_errors(attempt.mixture, periods)
+        rest = power(attempt.mixture[attempt.part(periods)]) - attempt.sync.waveform.power
+        errors = plain if abs(plain.mean()) ** 2 > 0.5 * rest * attempt.sync.gain**2 else errors
+    error = complex(errors.mean())
+    noise = 2 * float(errors.var()) / DC_PARTS
+    return attempt.sync.dc + error * max(1 - noise / (abs(error) ** 2 + 1e-60), 0)
+
+
+def without_dc_step(
+    baseband: Baseband, attempt: Attempt, periods: range
+) -> tuple[Baseband, Sync] | None:
+    """As if the later offset had always held."""
+    sync, step = attempt.sync, change_point(attempt.dc_errors(attempt.mixture, periods))
+    if step.deviations < CLEAR_STEP or abs(step.size) < 2 * TOLERANCE_DC * sync.gain:
+        return None
+    size = len(periods) * sync.spacing / DC_PARTS
+    time = sync.time(periods.start) + step.index * size
+    near = baseband.between(time - 2 * size, time + 2 * size)
+    at = near.start + change_point(near.samples * near.carrier_leak().conj()).index
+    before, after = baseband.between(sync.at, at), baseband.between(at, sync.time(periods.stop))
+    early, late = (
+        complex(np.mean(one.samples * one.carrier_leak().conj())) for one in (before, after)
+    )
+    is_early = np.arange(baseband.start, baseband.stop) < at
+    samples = baseband.samples + np.complex64(late - early) * baseband.carrier_leak() * is_early
+    return replace(baseband, samples=samples), replace(sync, dc=late)
+
+
+def without_gain_step(
+    baseband: Baseband, attempt: Attempt, fit: Fit
+) -> tuple[Baseband, Sync] | None:
+    """As if the later gain had always held. A burst of interference is no such step."""
+    sync, waveform, possible = fit.sync, fit.sync.waveform, fit.lock.possible
+    step = change_point(np.log(fit.levels + 1e-3))
+    if abs(step.size) < SMALLEST_STEP_DB * math.log(10) / 20 or step.deviations < CLEAR_STEP / 2:
+        return None
+    size = block_length(waveform)
+    symbols = attempt.found.symbols[possible.start : possible.stop]
+    levels = [np.exp(np.log(part + 1e-3).mean()) for part in np.split(fit.levels, [step.index])]
+    scales = np.where(np.arange(len(symbols)) < step.index * size, *levels).astype(np.float32)
+    common = np.float32(sync.gain / attempt.sync.gain)
+    stepped, plain = (
+        statistics(waveform, sliced(waveform, symbols / scale))
+        for scale in (scales[:, None], common)
+    )
+    if abs(stepped.harmonic.sum()) - stepped.chance.sum() < (
+        abs(plain.harmonic.sum()) - plain.chance.sum() + GAINED
+    ):
+        return None
+
+    # The interferer is scaled too, and shows the place and the size far more precisely.
+    time, reach = sync.time(possible.start + step.index * size), 4 * size * sync.spacing
+    near = baseband.between(time - reach, time + reach)
+    powers = squared(near.samples).astype(float)
+    exact = change_point(np.log(powers + 1e-3 * powers.mean() + 1e-60))
+    early, late = (part.mean() + 1e-60 for part in np.split(powers, [max(exact.index, 1)]))
+    factor = (late / early) ** 0.5
+    if abs(math.log(factor) - step.size.real) > 0.25:
+        factor = levels[1] / levels[0]
+    samples = baseband.samples.copy()
+    samples[: near.start + exact.index - baseband.start] *= np.float32(factor)
+    gain = attempt.sync.gain * levels[1]
+    return replace(baseband, samples=samples), replace(sync, gain=gain, dc=sync.dc * levels[1])

@@ -1,0 +1,136 @@
+"""From what a window's symbols still show, to a better synchronisation."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rfsep.arrays import Array, Floats
+from rfsep.receiver.carrier import Carrier, recover_carrier
+from rfsep.receiver.lock_test import Lock, find_lock
+from rfsep.receiver.statistics import Sliced, Statistics, statistics
+from rfsep.receiver.steps import local_step
+from rfsep.receiver.sync import MAX_CLOCK_ERROR, Sync
+from rfsep.waveforms import Waveform
+
+BLOCK_SYMBOLS, BLOCK_SAMPLES = 32, 320  # at least, to each measurement of the phase
+CERTAIN_PHASE = 5.0  # a concentration at which a slip is exp(-10) times as likely as none
+JUMP = 12.0  # nats, for a jump in phase that is no phase noise
+SLIP, SLIP_SYMBOLS = 7.0, 0.08  # standard deviations and symbols, for a jump in timing
+JITTER = 0.003  # symbols, by which a window's timing may stray from the clock's line
+
+
+class Fit(NamedTuple):
+    sync: Sync
+    lock: Lock
+    levels: Floats
+    """The SOI's amplitude in each block of `lock.possible`, before the gain was corrected."""
+
+
+def block_length(waveform: Waveform) -> int:
+    """In periods."""
+    return math.ceil(max(BLOCK_SYMBOLS / waveform.carriers, BLOCK_SAMPLES / waveform.duration))
+
+
+def track(
+    sync: Sync, prior: Sync, found: Sliced, periods: range, prefix: Floats | None = None
+) -> Fit | None:
+    """`found` was corrected by `sync`, and only `periods` of it count. None if there is no lock.
+
+    `prior` is what was known of the timing before this window, stated at the same period.
+    """
+    waveform, order = sync.waveform, sync.waveform.constellation.symmetry
+    size, part = block_length(waveform), slice(periods.start, periods.stop)
+    if len(periods) < 2 * size:
+        return None
+    found = Sliced(*(one[part] for one in found))
+    each, starts = statistics(waveform, found), np.arange(0, len(periods), size)
+    blocks = Statistics(*(np.add.reduceat(one, starts) for one in each))
+    carrier = recover_carrier(blocks.harmonic)
+    delays, information = _delays(blocks)
+
+    breaks = (carrier.concentration < CERTAIN_PHASE) | (carrier.jump > JUMP)
+    slip = local_step(delays, information, 8)
+    if slip.deviations > SLIP and abs(slip.size) > SLIP_SYMBOLS * waveform.symbol_length:
+        breaks[slip.index - 1 : slip.index + 1] = True
+    aligned = (
+        each.harmonic
+        * np.exp(-1j * carrier.phase).astype(np.complex64).repeat(size)[: len(periods)]
+    )
+    few = found.nearest[:, :: max(waveform.carriers // 8, 1)]
+    novelty = np.concatenate([[True], (few[1:] != few[:-1]).any(1)])
+    lock = find_lock(
+        aligned.real - each.chance,
+        each.absence,
+        np.zeros(len(periods), np.float32) if prefix is None else prefix[part],
+        novelty,
+        breaks.repeat(size)[: len(periods)],
+        waveform.carriers,
+    )
+    if lock is None:
+        return None
+
+    inside = slice(lock.possible.start // size, -(-lock.possible.stop // size))
+    offsets = (periods.start + (starts + np.minimum(starts + size, len(periods))) / 2)[inside]
+    offsets *= waveform.duration
+    blocks, carrier = (
+        Statistics(*(one[inside] for one in blocks)),
+        Carrier(*(one[inside] for one in carrier)),
+    )
+    timed = _timed(sync, prior, offsets, delays[inside], information[inside])
+    # The phase was measured where the subcarriers are cleanest, which a delay turns.
+    moved = timed.at - sync.at + (timed.clock_error - sync.clock_error) * offsets
+    turns = carrier.phase - 2 * np.pi * round(carrier.phase.mean() / (2 * np.pi))
+    turns = turns / order + moved * (blocks.tilt.sum() / (blocks.energy.sum() + 1e-20))
+    times = sync.at + offsets * (1 + sync.clock_error)
+    phased = _phased(timed, times, sync.phase_at(times) + turns, abs(blocks.harmonic) + 1e-3)
+
+    levels = abs(blocks.level) / (blocks.energy + 1e-20)
+    level = float(abs(blocks.level).sum() / (blocks.energy.sum() + 1e-20))
+    sure, possible = (range(one.start + part.start, one.stop + part.start) for one in lock[:2])
+    return Fit(replace(phased, gain=sync.gain * level), Lock(sure, possible, lock.evidence), levels)
+
+
+def _delays(blocks: Statistics) -> tuple[Array, Array]:
+    """Each block's delay in samples, whatever its phase, and the inverse of its variance."""
+    centre = blocks.tilt / (blocks.energy + 1e-20)
+    sensitivity = np.maximum(blocks.sensitivity - centre * blocks.tilt, 0) + 1e-20
+    delays = (blocks.lateness + centre * blocks.level.imag) / sensitivity
+    # Decisions are no good where the phase is far out.
+    trust = np.maximum(blocks.harmonic.real, 0) / (abs(blocks.harmonic) + 1)
+    return delays, sensitivity * trust
+
+
+def _timed(sync: Sync, prior: Sync, offsets: Array, delays: Array, information: Array) -> Sync:
+    """A Kalman update of the line through the periods' times."""
+    believed = np.array([prior.at - sync.at, prior.clock_error - sync.clock_error])
+    rows = np.stack([np.ones(len(offsets)), offsets])
+    surprise, weighted = delays - believed @ rows, rows * information
+    covariance = prior.covariance.copy()
+    covariance[0, 0] += (JITTER * sync.waveform.symbol_length) ** 2
+    # A few samples that were lost between two windows say nothing of the clock.
+    total, middle = information.sum() + 1e-20, rows.mean(1)
+    shift = weighted[0] @ surprise / total
+    if shift**2 > SLIP**2 * (middle @ covariance @ middle + 1 / total):
+        covariance[0, 0] += shift**2
+    covariance = np.linalg.inv(np.linalg.inv(covariance) + weighted @ rows.T)
+    at, clock_error = (believed + covariance @ (weighted @ surprise)).tolist()
+    clock_error = min(
+        max(sync.clock_error + clock_error, -4 * MAX_CLOCK_ERROR), 4 * MAX_CLOCK_ERROR
+    )
+    return replace(sync, at=sync.at + at, clock_error=clock_error, covariance=covariance)
+
+
+def _phased(sync: Sync, times: Array, phases: Array, weights: Array) -> Sync:
+    """The line that fits them best, with `drift` as it is, and the rest as wander."""
+    elapsed = times - sync.at
+    rest = phases - sync.phase - elapsed * (2 * np.pi * sync.cfo + np.pi * sync.drift * elapsed)
+    weights = weights / weights.sum()
+    centred = elapsed - weights @ elapsed
+    slope = (weights * centred) @ rest / ((weights * centred) @ centred + 1)
+    phase = weights @ (rest - slope * elapsed)
+    wander = times, rest - phase - slope * elapsed
+    return replace(
+        sync, phase=sync.phase + phase, cfo=sync.cfo + slope / (2 * np.pi), wander=wander
+    )

@@ -1,0 +1,103 @@
+"""Coarse estimates of the SOI that need no synchronisation, the cheapest first.
+
+They only have to bring it near 0 dB, since acquisition then integrates over many symbols.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from rfsep.arrays import Array, Samples, power, squared
+from rfsep.detection.belief import Spectrogram
+from rfsep.dsp.envelope import off_envelope
+from rfsep.dsp.filters import moving_average, spectral_density
+from rfsep.dsp.stft import istft, stft
+from rfsep.interferers.base import Structure
+from rfsep.interferers.survey import CLEAR
+from rfsep.waveforms import Waveform
+
+CONSTANT = 0.65  # of the power, that `off_envelope` may keep: a constant envelope 3 dB up
+HOP = 128  # samples, in the spectrogram
+EXCISED = 0.7  # of the band's power, that excision must not leave, or it has found nothing to do
+LEVEL = 10.0  # the RMS at which the interferer models are given a mixture
+FIRST_SHARE = 0.06  # of the power in the band, that the SOI is taken for until it is measured
+ABSORBED = 1.2  # an interferer's estimate takes in some of the SOI, so the rest understates it
+UPDATES = 2
+DEMODULATED_GAINS = (
+    1.0,
+    1.6,
+    0.65,
+)  # with the SOI unknown, the interferer's model misjudges its level
+
+
+class View(NamedTuple):
+    samples: Samples
+    dc: complex
+    """The offset that has been taken out."""
+    under_envelope: Samples | None = None
+    """The mixture, if it has a constant envelope that can be fitted better given the SOI's band."""
+    gains: tuple[float, ...] = (1.0,)
+    """What the SOI's level in it may have to be multiplied by."""
+
+
+def views(samples: Samples, leak: Samples | np.complex64, edge: float) -> Iterator[View]:
+    """For an SOI within `edge` cycles a sample of DC. `leak` is what a DC offset looks like."""
+    dc = complex(np.mean(samples * leak.conj()))
+    centred = samples - np.complex64(dc) * leak
+    radial = off_envelope(centred)
+    is_constant = power(radial) < CONSTANT * power(centred)
+    yield View(centred, dc)
+    if is_constant:
+        # A narrow interferer has a mean of its own, so the offset is the centre of its circle.
+        circle, centre = centred, dc
+        for _ in range(3):
+            centre += complex(np.mean(radial * leak.conj()))
+            radial = off_envelope(circle := samples - np.complex64(centre) * leak)
+        yield View(radial, centre, circle)
+    if (quiet := _excised(centred, edge)) is not None:
+        yield View(quiet, dc)
+
+
+def _excised(samples: Samples, edge: float) -> Samples | None:
+    """With whatever stands out of the band's spectrogram turned down."""
+    spectra, inside = stft(samples, HOP), abs(fft.fftfreq(2 * HOP)) < edge
+    local = moving_average(moving_average(squared(spectra), 3, 0), 3, 1, "wrap")
+    # A wide SOI is in every bin. A narrow one fills perhaps half of those that it may be in.
+    ceiling = 3 * np.percentile(local[1:-1, inside], 15 if edge > 0.25 else 50) + 1e-30
+    weights = ceiling / np.maximum(local, ceiling)
+    if np.sum((local * weights**2)[:, inside]) > EXCISED * np.sum(local[:, inside]):
+        return None
+    return istft(spectra * weights, len(samples))
+
+
+def less_interferer(samples: Samples, structure: Structure, edge: float) -> Samples | None:
+    """With a digital interferer demodulated and subtracted. The SOI is taken for Gaussian noise."""
+    scale = np.float32(power(samples) ** 0.5 / LEVEL)
+    mixture = samples / scale
+    frequencies, density = spectral_density(mixture, 64)
+    inside = abs(frequencies) < edge + 1 / 64
+    level = FIRST_SHARE * density[inside].mean()
+    interferer = structure.fit(
+        mixture, Spectrogram.steady(level * inside, frequencies), (-edge, edge)
+    )
+    if interferer is None or not interferer.clarity > CLEAR:
+        return None
+    inner = slice(
+        min(structure.margin, len(mixture) // 3), -min(structure.margin, len(mixture) // 3)
+    )
+    for _ in range(UPDATES):
+        left: Array = spectral_density((mixture - interferer.estimate())[inner], 64)[1]
+        belief = interferer.update(
+            mixture, Spectrogram.steady(ABSORBED * left * inside, frequencies)
+        )
+    rest = (mixture - belief.mean) * scale
+    return rest if np.isfinite(rest).all() else None
+
+
+def band_edge(waveform: Waveform, reach: float) -> float:
+    """The highest frequency of an SOI whose carrier is within `reach` of DC."""
+    frequencies = np.linspace(-0.5, 0.5, 513)
+    density = waveform.spectrum(frequencies)
+    return min(float(abs(frequencies[density > 0.05 * density.max()]).max()) + reach, 0.5)
