@@ -44,6 +44,7 @@ INLINE float neighbours(int64_t index, int64_t count, int64_t reach)
  *
  * The variance is their power less that of their nearest points, but no less than their slicing
  * error and no more than `most` times that. Zero counts as a point, so silence is not noise.
+ * Nor is a rotation: the variance is at most three times what the radial errors imply.
  */
 KERNEL void slice(const float* symbols,
                   int64_t periods,
@@ -57,7 +58,7 @@ KERNEL void slice(const float* symbols,
                   float* variance)
 {
     const int64_t count = periods * carriers;
-    std::vector<float> error(count), excess(count);
+    std::vector<float> error(count), excess(count), radial(count);
     constexpr int64_t chunk = 256;
     for (int64_t first = 0; first < count; first += chunk) {
         const int64_t size = std::min(chunk, count - first);
@@ -80,11 +81,13 @@ KERNEL void slice(const float* symbols,
             const float power = re[n] * re[n] + im[n] * im[n];
             nearest[2 * (first + n)] = best_re[n], nearest[2 * (first + n) + 1] = best_im[n];
             error[first + n] = best[n] < power ? best[n] : power;
-            excess[first + n] = power - best_re[n] * best_re[n] - best_im[n] * best_im[n];
+            const float ring = best_re[n] * best_re[n] + best_im[n] * best_im[n];
+            excess[first + n] = power - ring;
+            radial[first + n] = power + ring - 2 * std::sqrt(power * ring);
         }
     }
-    std::vector<float> errors = error, excesses = excess, share(count);
-    for (auto* sums : { &errors, &excesses }) {
+    std::vector<float> errors = error, excesses = excess, radials = radial, share(count);
+    for (auto* sums : { &errors, &excesses, &radials }) {
         if (across)
             add_neighbours(*sums, carriers, 1, across);
         add_neighbours(*sums, count, carriers, along);
@@ -101,7 +104,9 @@ KERNEL void slice(const float* symbols,
     for (int64_t n = 0; n < count; n++) {
         const float sliced = std::abs(errors[n] - error[n]), surplus = excesses[n] - excess[n];
         const float unbiased = surplus > sliced ? surplus : sliced;
-        variance[n] = (unbiased < limit * sliced ? unbiased : limit * sliced) / share[n];
+        const float circular = 6 * std::abs(radials[n] - radial[n]);
+        const float bound = circular < limit * sliced ? circular : limit * sliced;
+        variance[n] = (unbiased < bound ? unbiased : bound) / share[n];
     }
 }
 

@@ -94,7 +94,8 @@ def test_locks_again_after_dropped_samples(soi, dropped):
     after[0] = replace(after[0], acquired=True)
     radio = replace(RADIO, start=RADIO.start + dropped)
     assert after[0].offset < 100_000 + 3 * FRAME
-    assert link_errors(after, bits, WAVEFORMS[soi], radio, len(capture)).ber < 0.02
+    due = len(capture) - round(after[0].offset)
+    assert link_errors(after, bits, WAVEFORMS[soi], radio, due).ber < 0.02
 
 
 @pytest.mark.parametrize("window", [20, 21, 22])

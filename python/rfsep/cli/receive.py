@@ -137,7 +137,7 @@ def run(arguments: Namespace) -> None:
                 f"unlocked: no {arguments.soi} was received from {capture.name}: {cause}"
             )
     files.report_bad_samples(receiver.load)
-    share = f"{samples / capture.count:.1%} of the capture"
+    share = f"{min(samples / capture.count, 1):.1%} of the capture"
     files.say(
         arguments, f"In lock for {share}{f', in {locks:,} locks' * (locks > 1)}: {bits:,} bits"
     )

@@ -28,7 +28,7 @@ class LinkErrors(NamedTuple):
 def link_errors(
     receptions: Sequence[Reception], sent: Bits, waveform: Waveform, radio: Radio, length: int
 ) -> LinkErrors:
-    """`length` samples were received. Each lock may have its own rotation, but only one."""
+    """`length` samples were due. Each lock may have its own rotation, but only one."""
     turns = [one for one in Orientation.all_of(waveform) if not one.inverted]
     by_lock, bits = [], 0
     for reception in receptions:

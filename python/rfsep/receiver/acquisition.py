@@ -21,7 +21,8 @@ from rfsep.waveforms.ofdm import Ofdm
 from rfsep.waveforms.single_carrier import SingleCarrier
 
 FEWEST_SYMBOLS = 400  # of a lock; a packet has 560 or more
-GUESSES = 3  # that are followed up, in each view
+GUESSES = 4  # that are followed up, in each view
+ALIAS = 0.6  # of the strength of another in its span, under which a guess is only an alias of that
 GROWTH = 2  # times its own length that a lock is extended by, to each side, at a step
 STEPS = 6
 ALIASES = 5  # of the frequency, that are stepped through
@@ -43,26 +44,19 @@ def acquire(view: View, start: int, waveform: Waveform, reach: float) -> Iterato
     else:
         assert isinstance(waveform, SingleCarrier)
         guesses = search_carrier(view, waveform, reach)
-    tried: list[Candidate] = []
+    tried: list[Guess] = []
+    found: list[Candidate] = []
     for guess in sorted(guesses, key=lambda one: -one.strength):
-        if len(tried) < GUESSES and not any(_repeats(guess, start, one) for one in tried):
-            sync = _sync_of(guess, start, waveform)
+        is_known = any(one.start < start + guess.at < one.stop for one in found)
+        is_alias = any(
+            one.span == guess.span and guess.strength < ALIAS * one.strength for one in tried
+        )
+        if len(tried) < GUESSES and not (is_known or is_alias):
+            tried.append(guess)
             span = start + guess.span.start, start + guess.span.stop
-            found = _followed(view, start, sync, *span)
-            tried.append(found or Candidate(sync, *span, 0.0, Identity()))
-            if found:
-                yield found._replace(sync=replace(found.sync, dc=view.dc))
-
-
-def _repeats(guess: Guess, start: int, known: Candidate) -> bool:
-    """Whether it is the same signal, at the same frequency or at an alias of it."""
-    sync, waveform = known.sync, known.sync.waveform
-    if not known.start < start + guess.at < known.stop:
-        return False
-    cycles = (guess.cfo - sync.cfo) * waveform.duration * waveform.constellation.symmetry
-    periods = sync.period(start + guess.at)
-    is_alias = abs(cycles - round(cycles)) < 0.01 and (known.evidence > 0 or abs(cycles) < 0.5)
-    return is_alias and abs(periods - round(periods)) < 0.2 / waveform.carriers**0.5
+            if candidate := _followed(view, start, _sync_of(guess, start, waveform), *span):
+                found += [candidate] * (not candidate.identity.objection)
+                yield candidate._replace(sync=replace(candidate.sync, dc=view.dc))
 
 
 def _sync_of(guess: Guess, start: int, waveform: Waveform) -> Sync:

@@ -19,6 +19,7 @@ from rfsep.waveforms.ofdm import Ofdm
 
 CONSTANT = 0.5  # of a residual's power, that `off_envelope` may keep if it has a constant envelope
 NOISY, NOISY_SHARE = 0.25, 0.15  # a variance, and the share of symbols above it, that call for more
+DENSE, EXACT = 0.6, 0.08  # bits a sample, and a variance that no wrong bits would leave
 SURE_LLR = 7.0
 DC_PARTS = 16
 
@@ -33,10 +34,14 @@ class Attempt:
     llr: Floats
     cleaned: Samples
     """The SOI as it really is, with as little of the interferer as can be had without bias."""
+    is_radial: bool
+    """Whether that is from the envelope."""
     found: Sliced
     rotation: Samples
     memory: Any
     """The separator's."""
+    present: range
+    """The periods whose LLRs are of the real signal."""
 
     @property
     def periods(self) -> int:
@@ -52,6 +57,17 @@ class Attempt:
         bits = self.sync.waveform.bits_per_period
         llr = self.llr[periods.start * bits : periods.stop * bits]
         return np.count_nonzero(abs(llr) < SURE_LLR) / max(len(llr), 1)
+
+    def witness(self) -> Sliced | None:
+        """Symbols that owe nothing to the separator, where its own might have been talked into it.
+
+        With so many bits to a sample, wrong ones can be chosen to leave a constant envelope too.
+        """
+        waveform, variance = self.sync.waveform, self.found.variance
+        is_free = self.is_radial and waveform.bits_per_symbol > DENSE * waveform.symbol_length
+        if not (is_free and np.count_nonzero(variance > EXACT) > NOISY_SHARE * variance.size):
+            return None
+        return cleanest_symbols(waveform, self.mixture)[1]
 
     def prefix_log_odds(self) -> Floats | None:
         waveform = self.sync.waveform
@@ -71,11 +87,16 @@ class Attempt:
 
 
 def attempt(
-    separator: Separator, baseband: Baseband, sync: Sync, length: int, memory: Any
+    separator: Separator, baseband: Baseband, sync: Sync, length: int, memory: Any, present: range
 ) -> Attempt:
-    """`memory` is the separator's, from the windows before."""
+    """`memory` is the separator's, from the windows before.
+
+    Separators expect an SOI throughout, so outside the `present` periods they are shown one.
+    """
     waveform = sync.waveform
-    mixture, rotation = sync.corrected(baseband, 0, length)
+    true, rotation = sync.corrected(baseband, 0, length)
+    filler = _filler(waveform, length, present)
+    mixture = true if filler is None else true + filler
     # Any start will do that is a period's, but 0 would tell the separator that the stream begins.
     place = Place(waveform.exact_duration.numerator * separator.alignment)
     memory = separator.observe(mixture, place.start, memory)
@@ -88,8 +109,22 @@ def attempt(
         place = Place(place.start, *sides)
     separation, cleaned = separator.clean_at(mixture[None], place._replace(memory=memory))
     (estimate,), (llr,) = checked(separator, mixture[None], separation, True, place.start)
-    cleaned, found = cleanest_symbols(waveform, mixture if cleaned is None else cleaned, estimate)
-    return Attempt(sync, mixture, estimate, llr, cleaned, found, rotation, memory)
+    if filler is not None:
+        estimate, cleaned = estimate - filler, None if cleaned is None else cleaned - filler
+    rest = true if cleaned is None else cleaned
+    cleaned, found = cleanest_symbols(waveform, rest, estimate)
+    return Attempt(
+        sync, true, estimate, llr, cleaned, cleaned is not rest, found, rotation, memory, present
+    )
+
+
+def _filler(waveform: Waveform, length: int, present: range) -> Samples | None:
+    if present.start <= 0 and present.stop >= waveform.periods(length):
+        return None
+    modem, points = waveform.modem(0, length), waveform.constellation.values
+    symbols = np.random.default_rng(0).choice(points, (modem.periods, waveform.carriers))
+    symbols[max(present.start, 0) : present.stop] = 0
+    return modem.modulate(symbols.ravel())
 
 
 def cleanest_symbols(

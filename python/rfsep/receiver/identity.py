@@ -33,21 +33,23 @@ class Identity(NamedTuple):
     """What shows that it is not the SOI."""
     offset: float = 0.0
     """In cycles a sample: the alias of the frequency that fits better, if any."""
+    is_ambiguous: bool = False
+    """Whether another alias fits nearly as well."""
 
 
 def identify(waveform: Waveform, samples: Samples, found: Sliced, periods: range) -> Identity:
     """`samples` are corrected, and `found` has their symbols."""
     periods = _middle(periods, waveform)
-    if (identity := true_frequency(waveform, samples, found, periods)) != Identity():
+    if (identity := true_frequency(waveform, samples, found, periods)).offset:
         return identity
     symbols, nearest, variance = (one[periods.start : periods.stop] for one in found)
-    calm = variance <= np.median(variance)
+    calm = variance <= 2 * np.median(variance)
     objection = (
         _subcarrier_fault(waveform, symbols)
         or _pattern(waveform.constellation, symbols, calm)
         or _rival(waveform.constellation, _equalised(symbols, nearest)[calm])
     )
-    return Identity(objection)
+    return identity._replace(objection=objection)
 
 
 def has_constant_envelope(waveform: Waveform, mixture: Samples, nearest: Samples) -> bool:
@@ -89,7 +91,7 @@ def _ofdm_alias(waveform: Ofdm, samples: Samples, spacing: float) -> Identity:
         scores.append(np.sum(np.sqrt(squared(terms.sum(0)) + noise) - np.sqrt(2 * noise)))
     best, second = np.argsort(scores)[::-1][:2]
     if not best and scores[best] - scores[second] < CLEAR_SHIFT * np.median(noise) ** 0.5 / 2:
-        return Identity("its subcarriers cannot be told from their neighbours")
+        return Identity(is_ambiguous=True)
     return Identity(offset=aliases[best] * spacing)
 
 

@@ -48,9 +48,10 @@ class Layout:
     """Beyond a window, that the separator and the interpolator look at."""
     look_back: int
     """Before a window, that a search takes in."""
+    packets: bool
 
     @staticmethod
-    def of(separator: Separator, window: int) -> "Layout":
+    def of(separator: Separator, window: int, packets: bool) -> "Layout":
         waveform = receivable(separator.waveform)
         overlap = math.ceil(OVERLAP_SYMBOLS / waveform.carriers + 1) * waveform.duration
         context = math.ceil(max(separator.context, waveform.context, overlap))
@@ -65,6 +66,7 @@ class Layout:
             slack,
             min(separator.margin, length // 4) + slack + 2 * INTERPOLATOR,
             max(round(SEARCH_SYMBOLS * waveform.symbol_length), FRAME - length),
+            packets,
         )
 
     @property

@@ -21,7 +21,7 @@ GAINED = 15.0  # nats of the lock test that undoing a step in gain must win
 def dc_offset(attempt: Attempt, periods: range) -> complex:
     """A narrow interferer has a mean of its own, so only what stands above the scatter counts."""
     errors = attempt.dc_errors(attempt.cleaned, periods)
-    if attempt.cleaned is not attempt.mixture:
+    if attempt.is_radial:
         # An offset that is stronger than the SOI passes for an interferer of constant envelope.
         plain = attempt.dc_errors(attempt.mixture, periods)
         rest = power(attempt.mixture[attempt.part(periods)]) - attempt.sync.waveform.power
@@ -43,6 +43,8 @@ def without_dc_step(
     near = baseband.between(time - 2 * size, time + 2 * size)
     at = near.start + change_point(near.samples * near.carrier_leak().conj()).index
     before, after = baseband.between(sync.at, at), baseband.between(at, sync.time(periods.stop))
+    if not (len(before.samples) and len(after.samples)):
+        return None
     early, late = (
         complex(np.mean(one.samples * one.carrier_leak().conj())) for one in (before, after)
     )

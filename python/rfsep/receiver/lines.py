@@ -39,7 +39,7 @@ def harmonic(symbols: Samples, local_power: Array, constellation: Constellation)
 
 def amplitude(local_power: Array, coherence: Array) -> float:
     """The symbols' RMS wherever the line is strong, so neither silence nor bursts count."""
-    weights = np.maximum(coherence, 0) ** 2 + 1e-9
+    weights = np.maximum(coherence / (coherence.max() + 1e-30) - 0.5, 0) + 1e-12
     return float(np.exp(np.average(np.log(local_power + 1e-30), weights=weights) / 2))
 
 

@@ -28,7 +28,7 @@ class State(IntEnum):
     """Some signal is there, but not at the constellation's angles."""
     ABSENT = 2
     MISPLACED = 3
-    """OFDM that is read a quarter of an FFT out is still fair QPSK, but its prefix has moved."""
+    """The angles fit, but no more: OFDM that is read a quarter of an FFT out is still QPSK."""
 
 
 class Lock(NamedTuple):
@@ -40,18 +40,18 @@ class Lock(NamedTuple):
 
 
 def find_lock(
-    log_odds: Floats, absence: Floats, prefix: Floats, novelty: Floats, breaks: Array, symbols: int
+    log_odds: Floats, absence: Floats, veto: Floats, novelty: Floats, breaks: Array, symbols: int
 ) -> Lock | None:
     """The best run. Arrays have a value for each period, which has that many `symbols`.
 
-    `prefix` is the log-odds that the cyclic prefix is in its place. `novelty` is the share of the
+    `veto` is the log-odds by other tests, such as of the cyclic prefix. `novelty` is the share of the
     symbols that differ from the last period's: a carrier, too, sits on a constellation point.
     No run goes through a period that `breaks` marks.
     """
     faint, count = np.float32(FAINT * symbols), len(log_odds)
     scores = np.zeros((len(State), count), np.float32)
     scores[State.OTHER], scores[State.ABSENT] = -log_odds - faint, absence - log_odds - faint
-    scores[State.MISPLACED] = -prefix - faint
+    scores[State.MISPLACED] = -veto - faint
     scores = scores.clip(max=ONE_PERIOD)
     path = np.zeros(count, np.uint8)
     kernels.call("likeliest_states", scores, count, CHANGE_OF_STATE, path)

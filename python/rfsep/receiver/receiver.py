@@ -59,7 +59,7 @@ class Receiver(Scheduler[Reception]):
         super().__init__(Windower(window, 0, 1), live, 0, threads)
         self.waveform = receivable(separator.waveform)
         # A file's results must not depend on timing, so its batches are always full.
-        self._window, self._eager = window, live
+        self._window, self._packets, self._eager = window, packets, live
         self._stitcher, self._framer = (
             Stitcher(self.waveform, packets),
             Framer(self.waveform, packets),
@@ -67,16 +67,17 @@ class Receiver(Scheduler[Reception]):
         self._loudest: Samples = np.empty(0, np.complex64)
         self._earlier: deque[Future[Done]] = deque()
         self.tuning = Tuning(rate_ratio, offset, search, invert)
-        self.given_up = 0
+        self._locked, self.given_up = False, 0
         """While unlocked, the input sample before which nothing more will come."""
         self.switch(separator)
 
     @property
     def locked(self) -> bool:
-        return self._stitcher.state is State.LOCKED
+        """Shedding does not count against it, nor does the end of the stream."""
+        return self._locked
 
     def switch(self, separator: Separator) -> None:
-        layout = Layout.of(separator, self._window)
+        layout = Layout.of(separator, self._window, self._packets)
         separator.prepare(layout.length, 1)
         self._lay_out(separator, layout)
 
@@ -134,7 +135,9 @@ class Receiver(Scheduler[Reception]):
                 if not outcome.segments and power(outcome.samples) > power(self._loudest):
                     self._loudest = outcome.samples
             out += [framed for one in stitched for framed in self._framer.push(one)]
-            if not self.locked:
+            if outcome and outcome.segments is not None:
+                self._locked = self._stitcher.state is State.LOCKED
+            if self._stitcher.state is State.UNLOCKED:
                 out += self._framer.finish()
             # The next window may yet look back through this one.
             self.given_up = (

@@ -41,7 +41,7 @@ def search_carrier(view: View, waveform: SingleCarrier, reach: float) -> Iterato
                 strength, first, timing, frequency = found
                 part, row = slice(first, first + length), round(timing * TIMINGS) % TIMINGS
                 turned = terms[row, part] * tone(-frequency, length)
-                coherence = moving_average((turned * turned.sum().conj()).real, 63)
+                coherence = moving_average((turned * turned.sum().conj()).real, 191)
                 yield Guess(
                     strength,
                     range(round(first * sps), round((first + length) * sps)),

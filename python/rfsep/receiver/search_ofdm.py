@@ -105,13 +105,14 @@ def _refined(
     # The shift turns each period by itself, which is no part of the frequency's error.
     frequency = (frequency - order * shift * period / size + 0.5) % 1 - 0.5
     used = (waveform.bins + shift) % size
+    in_time = squared(terms[:, used] @ np.exp(2j * np.pi * slope * bins[used]))
     return Guess(
         strength,
         span,
         span.start + period * (count // 2) + slope / order,
         clock_error,
         cfo + shift / size + frequency / (order * period),
-        amplitude(np.exp(np.log(local_power + 1e-30).mean(0))[used], abs(line[used]) ** 2),
+        amplitude(local_power[:, used], np.outer(in_time, abs(line[used]) ** 0.5)),
     )
 
 

@@ -71,7 +71,11 @@ class Stitcher:
         last, was_locked, self.state = self._last, self.state is State.LOCKED, State.UNLOCKED
         if not (last and was_locked):
             return []
-        stop = min(last.segment.sure.stop + self._tail, last.segment.attempt.periods)
+        stop = min(
+            last.segment.sure.stop + self._tail,
+            last.segment.attempt.periods,
+            last.segment.attempt.present.stop,
+        )
         return self._give(last, stop if self._tail else 0)
 
     def shed(self, stop: int) -> list[Reception]:

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from enum import Enum, auto
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -40,13 +40,18 @@ PASSES = 5  # of the separator over one stretch, at most
 LOOSE = 3.0  # the mismatch that is left as it is where every bit is sure
 SURE = 1e-3  # the share of doubtful bits under which that is so
 COAST = 2  # windows without the SOI, for which its synchronisation is still tried
-MOST_LOCKS = 48  # in a window
+MOST_SEARCHES = 64  # in a window
 DRIFT_GAIN = 0.3  # of the loop that follows the frequency's drift
 STRONGEST_INTERFERER = 1e7  # 70 dB; beyond it, the SOI would be found in rounding errors
 RECHECK = 32  # windows between checks of the frequency's alias and of the echoes
+# Nats a symbol, that a burst needs if it has no preamble to vouch for it: QPSK at 9 dB Es/N0. With
+# less, a packet of Wi-Fi's QAM cannot be told from the SOI in noise.
+CLEAR_BURST = 0.4
 BEYOND_SEARCH = 1.1  # times the search, up to which a lock is taken
 EDGE = 1 / 16  # of a period, that it does without at either end of the stream
-SHORTEST_GAP = 100  # samples that are worth a search
+ALWAYS, SPARE_SYMBOLS = range(1 << 40), 8
+
+Span: TypeAlias = tuple[float, float]
 
 
 class State(Enum):
@@ -80,6 +85,8 @@ class _Settled(NamedTuple):
     fit: Fit
     baseband: Baseband
     """With any step undone."""
+    periods: range
+    """Those that were looked at."""
 
 
 class Synchroniser:
@@ -105,12 +112,13 @@ class Synchroniser:
     def run(self) -> list[Segment]:
         followed = self._follow() if self.memory.state is State.FOLLOWING else None
         segments = [followed] if followed else []
-        gaps = [(self._keep[0], self._keep[1])]
-        gaps = _without(gaps, *followed.times(followed.possible)) if followed else gaps
-        while gaps and len(segments) < MOST_LOCKS:
-            found, explained = self._search(*gaps[0])
-            segments += found
-            gaps = _without(gaps, *explained)
+        gaps = [(self._keep[0] - self._layout.look_back, self._end)]
+        if followed:
+            gaps = self._without(gaps, followed.times(followed.possible))
+        for _ in range(MOST_SEARCHES):
+            if gaps:
+                found, explained = self._search(*gaps[0])
+                segments, gaps = segments + found, self._without(gaps, explained)
         segments.sort(key=lambda one: one.times(one.sure))
         self._remember(segments, followed)
         return segments
@@ -148,6 +156,7 @@ class Synchroniser:
             sync = self._aligned(sync)
         if not (settled := self._settle(self._baseband, sync, predicted, length)):
             return None
+        settled = self._levelled(settled)
         if memory.windows % RECHECK == 0 or memory.misses:
             done, sure = settled.attempt, settled.fit.lock.sure
             check = identify if memory.misses else true_frequency
@@ -166,31 +175,47 @@ class Synchroniser:
             return sync
         return replace(fit.sync, gain=sync.gain)
 
+    def _levelled(self, settled: _Settled) -> _Settled:
+        """With a step in the radio's DC offset or gain undone, if that makes the lock better."""
+        before, fit, baseband, periods = settled
+        if len(fit.lock.possible) == len(periods) and before.doubt(periods) < SURE:
+            return settled
+        levelled = without_dc_step(baseband, before, periods) or without_gain_step(
+            baseband, before, fit
+        )
+        if levelled is None:
+            return settled
+        trial = self._again(settled, *levelled)
+        return trial if trial and trial.fit.lock.evidence > fit.lock.evidence else settled
+
     def _equalised(self, settled: _Settled) -> _Settled:
         """Equalising the SOI gives the interferer echoes, so it has to prove its worth."""
         before, sure = settled.attempt, settled.fit.lock.sure
         if before.doubt(sure) < SURE or (response := equaliser(before, sure)) is None:
             return settled
         sync = replace(settled.fit.sync, equaliser=response)
-        trial = self._settle(settled.baseband, sync, sync, len(before.mixture))
+        trial = self._again(settled, settled.baseband, sync)
         is_better = trial and trial.attempt.doubt(sure) < 0.95 * before.doubt(sure)
         return trial if trial and is_better else settled
 
     # SEARCHING
 
-    def _search(self, start: float, stop: float) -> tuple[list[Segment], tuple[float, float]]:
+    def _without(self, gaps: list[Span], explained: Span) -> list[Span]:
+        """What is left of them that reaches into the periods which this window answers for."""
+        (start, stop), period = explained, self._waveform.duration
+        parts = (part for a, b in gaps for part in ((a, min(b, start)), (max(a, stop), b)))
+        return [(a, b) for a, b in parts if min(b, self._keep[1]) - max(a, self._keep[0]) > period]
+
+    def _search(self, first: float, last: float) -> tuple[list[Segment], Span]:
         """New locks in this gap, and the part of it that need not be searched again."""
-        first = start - self._layout.look_back if start == self._keep[0] else start
-        last = self._end if stop == self._keep[1] else stop
         for candidate in self._candidates(self._with_history.between(first, last)):
-            if candidate.stop <= start:  # a burst that was the last window's
-                first = candidate.stop
-                continue
-            if candidate.start < stop and (segments := self._confirm(candidate, first, last)):
-                begin, end = segments[-1].times(segments[-1].possible)
-                if end > start:
-                    return segments, (begin, end)
-        return [], (start, stop)
+            span = candidate.start, candidate.stop
+            if candidate.stop <= self._keep[0] or candidate.start >= self._keep[1]:
+                return [], span  # a burst that is another window's
+            if segments := self._confirm(candidate, first, last):
+                start, stop = segments[-1].times(segments[-1].possible)
+                return segments, (min(start, candidate.start), max(stop, candidate.stop))
+        return [], (first, last)
 
     def _candidates(self, baseband: Baseband) -> Iterator[Candidate]:
         waveform, reach = self._waveform, self._tuning.reach
@@ -209,32 +234,39 @@ class Synchroniser:
                     yield candidate._replace(sync=scaled)
 
     def _views(self, baseband: Baseband, edge: float) -> Iterator[View]:
-        coarse = views(baseband.samples, baseband.carrier_leak(), edge)
-        yield (plain := next(coarse))
-        yield from coarse
-        if isinstance(self._separator, Auto) and len(plain.samples) > self._layout.short:
-            watch = watched(self.memory.watch, plain.samples, 0, None)
+        leak = baseband.carrier_leak()
+        yield from views(baseband.samples, leak, edge)
+        if isinstance(self._separator, Auto) and len(baseband.samples) > self._layout.short:
+            dc = complex(np.mean(baseband.samples * leak.conj()))
+            centred = baseband.samples - np.complex64(dc) * leak
+            watch = watched(self.memory.watch, centred, 0, None)
             self.memory = self.memory._replace(watch=watch)
             if watch.finding and watch.present:
-                rest = less_interferer(plain.samples, watch.finding.structure, edge)
-                yield from () if rest is None else [View(rest, plain.dc, gains=DEMODULATED_GAINS)]
+                rest = less_interferer(centred, watch.finding.structure, edge)
+                yield from () if rest is None else [View(rest, dc, gains=DEMODULATED_GAINS)]
 
     def _confirm(self, candidate: Candidate, first: float, last: float) -> list[Segment]:
         """Its segment in this window, after that in the last if it goes back so far."""
         layout, baseband, (start, stop) = self._layout, self._with_history, self._keep
+        present = ALWAYS
         spare = layout.short - (candidate.stop - candidate.start)
         if spare > 3 * layout.context and layout.short < layout.length:
             length = layout.short
             sync = self._framed(candidate.sync, candidate.start - spare / 2, length)
+            ends = (round(sync.period(time)) for time in (candidate.start, candidate.stop))
+            present = self._around(range(*ends))
             start = candidate.start - spare / 2 + layout.context
             stop = min(candidate.stop + spare / 2 - layout.context, stop)
         else:
             sync, length = self._framed(candidate.sync, self._start, layout.length), layout.length
-        limits = first if first > self._keep[0] else -math.inf, last
+        limits = (
+            first if first > self._keep[0] else -math.inf,
+            last if last < self._end else math.inf,
+        )
         for _ in range(2):
-            if not (settled := self._settle(baseband, sync, sync, length, *limits)):
+            if not (settled := self._settle(baseband, sync, sync, length, *limits, present)):
                 return []
-            done, (sure, _, evidence) = settled.attempt, settled.fit.lock
+            done, (sure, possible, evidence) = settled.attempt, settled.fit.lock
             if len(sure) * self._waveform.carriers < FEWEST_SYMBOLS:
                 identity = candidate.identity  # the rest of it is in another window
             else:
@@ -242,20 +274,31 @@ class Synchroniser:
             if not identity.offset:
                 break
             sync = replace(sync, cfo=sync.cfo + identity.offset)
+        is_inside = settled.periods.start < possible.start and possible.stop < settled.periods.stop
+        is_brief = is_inside and evidence < CLEAR_BURST * len(sure) * self._waveform.carriers
         nearest = done.found.nearest[sure.start : sure.stop]
         if (
             identity != Identity()
             or max(evidence, candidate.evidence) < NEW_LOCK
+            or (is_brief and not self._layout.packets)
             or has_constant_envelope(self._waveform, done.mixture[done.part(sure)], nearest)
         ):
             return []
-        segment = self._segment(settled := self._equalised(settled), start, stop)
+        segment = self._segment(settled := self._equalised(self._levelled(settled)), start, stop)
         if length == layout.short < layout.length or start <= baseband.start + layout.context:
             return [segment]
         if segment.possible.start > segment.keep.start:
             return [segment]
         sync = self._framed(settled.fit.sync, self._start - layout.hop, length)
-        earlier = self._settle(baseband, sync, sync, length)
+        # It must be the same signal, and not another burst that happens to share its timing.
+        first = (
+            candidate.start - layout.context
+            if candidate.start > first + layout.context
+            else -math.inf
+        )
+        earlier = self._settle(baseband, sync, sync, length, first)
+        if earlier and earlier.fit.sync.time(earlier.fit.lock.possible.stop) < start:
+            return [segment]
         return (
             [self._segment(earlier, start - layout.hop, start), segment] if earlier else [segment]
         )
@@ -270,34 +313,52 @@ class Synchroniser:
         length: int,
         first: float = -math.inf,
         last: float = math.inf,
+        present: range = ALWAYS,
     ) -> _Settled | None:
         """Separates, measures and corrects until that changes little, between those times."""
-        is_levelled = False
         for remaining in reversed(range(PASSES)):
-            done = attempt(self._separator, baseband, sync, length, self.memory.separator)
+            done = attempt(self._separator, baseband, sync, length, self.memory.separator, present)
             start = math.ceil(sync.period(max(first, baseband.start)) - EDGE)
             stop = math.floor(sync.period(min(last, baseband.stop)) + EDGE)
             periods = range(max(start, 0), min(stop, done.periods))
-            if not (fit := track(sync, prior, done.found, periods, done.prefix_log_odds())):
+            if not (
+                fit := track(
+                    sync, prior, done.found, periods, done.prefix_log_odds(), done.witness()
+                )
+            ):
                 return None
             sure, possible, _ = fit.lock
             fit = fit._replace(sync=replace(fit.sync, dc=dc_offset(done, possible)))
             mismatch, doubt = sync.mismatch(fit.sync, sure), done.doubt(possible)
-            if remaining and not is_levelled and (doubt > SURE or len(possible) < len(periods)):
-                levelled = without_dc_step(baseband, done, periods)
-                if levelled := levelled or without_gain_step(baseband, done, fit):
-                    (baseband, sync), is_levelled = levelled, True
-                    continue
+            is_hidden = sure.start < present.start or sure.stop > present.stop
+            is_burst = present is ALWAYS and len(possible) < len(periods) and doubt > SURE
+            if remaining and (is_hidden or is_burst):
+                sync, present = fit.sync, self._around(possible)
+                continue
             if mismatch < (1 if doubt > SURE and remaining else LOOSE):
                 is_plausible = power(done.mixture[::16]) < STRONGEST_INTERFERER
-                return _Settled(done, fit, baseband) if is_plausible else None
+                return _Settled(done, fit, baseband, periods) if is_plausible else None
             sync = fit.sync
         return None
+
+    def _again(self, settled: _Settled, baseband: Baseband, sync: Sync) -> _Settled | None:
+        done, periods = settled.attempt, settled.periods
+        limits = sync.time(periods.start - 0.5), sync.time(periods.stop + 0.5)
+        return self._settle(baseband, sync, sync, len(done.mixture), *limits, done.present)
+
+    def _around(self, periods: range) -> range:
+        """With the symbols that a lock test may have missed at each end."""
+        spare = SPARE_SYMBOLS // self._waveform.carriers
+        return range(periods.start - spare, periods.stop + spare)
 
     def _segment(self, settled: _Settled, start: float, stop: float) -> Segment:
         done, (sync, (sure, possible, _), _) = settled.attempt, settled.fit
         self.memory = self.memory._replace(separator=done.memory)
         keep = range(math.floor(sync.period(start)), math.ceil(sync.period(stop)))
+        sure, possible = (
+            range(max(one.start, done.present.start), min(one.stop, done.present.stop))
+            for one in (sure, possible)
+        )
         return Segment(done, sync, self._tuning, sure, possible, keep)
 
     def _remember(self, segments: list[Segment], followed: Segment | None) -> None:
@@ -328,10 +389,3 @@ class Synchroniser:
         self.memory = memory._replace(
             sync=sync, windows=windows, misses=0, was_predicted=was_predicted
         )
-
-
-def _without(
-    gaps: list[tuple[float, float]], start: float, stop: float
-) -> list[tuple[float, float]]:
-    parts = (part for a, b in gaps for part in ((a, min(b, start)), (max(a, stop), b)))
-    return [(a, b) for a, b in parts if b - a > SHORTEST_GAP]

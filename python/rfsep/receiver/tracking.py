@@ -18,6 +18,7 @@ BLOCK_SYMBOLS, BLOCK_SAMPLES = 32, 320  # at least, to each measurement of the p
 CERTAIN_PHASE = 5.0  # a concentration at which a slip is exp(-10) times as likely as none
 JUMP = 12.0  # nats, for a jump in phase that is no phase noise
 SLIP, SLIP_SYMBOLS = 7.0, 0.08  # standard deviations and symbols, for a jump in timing
+WEAK = 0.15  # log I0(kappa), up to which it goes as kappa squared: about 6 dB Es/N0
 JITTER = 0.003  # symbols, by which a window's timing may stray from the clock's line
 
 
@@ -34,11 +35,17 @@ def block_length(waveform: Waveform) -> int:
 
 
 def track(
-    sync: Sync, prior: Sync, found: Sliced, periods: range, prefix: Floats | None = None
+    sync: Sync,
+    prior: Sync,
+    found: Sliced,
+    periods: range,
+    prefix: Floats | None = None,
+    witness: Sliced | None = None,
 ) -> Fit | None:
     """`found` was corrected by `sync`, and only `periods` of it count. None if there is no lock.
 
-    `prior` is what was known of the timing before this window, stated at the same period.
+    `prior` is what was known of the timing before this window, stated at the same period. The
+    log-odds of the `prefix`, and the symbols of a `witness`, can only speak against a lock.
     """
     waveform, order = sync.waveform, sync.waveform.constellation.symmetry
     size, part = block_length(waveform), slice(periods.start, periods.stop)
@@ -54,16 +61,19 @@ def track(
     slip = local_step(delays, information, 8)
     if slip.deviations > SLIP and abs(slip.size) > SLIP_SYMBOLS * waveform.symbol_length:
         breaks[slip.index - 1 : slip.index + 1] = True
-    aligned = (
-        each.harmonic
-        * np.exp(-1j * carrier.phase).astype(np.complex64).repeat(size)[: len(periods)]
-    )
+    turn = np.exp(-1j * carrier.phase).astype(np.complex64).repeat(size)[: len(periods)]
+    veto = np.full(len(periods), np.inf, np.float32) if prefix is None else prefix[part]
+    if witness:
+        seen = statistics(waveform, Sliced(*(one[part] for one in witness)))
+        veto = np.minimum(
+            veto, _log_odds((seen.harmonic * turn).real, seen.chance, waveform.carriers)
+        )
     few = found.nearest[:, :: max(waveform.carriers // 8, 1)]
     novelty = np.concatenate([[True], (few[1:] != few[:-1]).any(1)])
     lock = find_lock(
-        aligned.real - each.chance,
+        _log_odds((each.harmonic * turn).real, each.chance, waveform.carriers),
         each.absence,
-        np.zeros(len(periods), np.float32) if prefix is None else prefix[part],
+        veto,
         novelty,
         breaks.repeat(size)[: len(periods)],
         waveform.carriers,
@@ -71,6 +81,11 @@ def track(
     if lock is None:
         return None
 
+    if len(lock.possible) < len(periods):  # a block may hold the end of a burst
+        within = np.zeros(len(periods), np.float32)
+        within[lock.possible.start : lock.possible.stop] = 1
+        blocks = Statistics(*(np.add.reduceat(one * within, starts) for one in each))
+        delays, information = _delays(blocks)
     inside = slice(lock.possible.start // size, -(-lock.possible.stop // size))
     offsets = (periods.start + (starts + np.minimum(starts + size, len(periods))) / 2)[inside]
     offsets *= waveform.duration
@@ -90,6 +105,15 @@ def track(
     level = float(abs(blocks.level).sum() / (blocks.energy.sum() + 1e-20))
     sure, possible = (range(one.start + part.start, one.stop + part.start) for one in lock[:2])
     return Fit(replace(phased, gain=sync.gain * level), Lock(sure, possible, lock.evidence), levels)
+
+
+def _log_odds(agreement: Floats, chance: Floats, symbols: int) -> Floats:
+    """In strong noise, a level that is a little out overstates kappa, so its scale is fitted."""
+    expected = float(chance.sum())
+    if expected > WEAK * symbols * len(chance):
+        return agreement - chance
+    scale = np.float32(np.clip(agreement.sum() / (2 * expected + 1e-20), 0.3, 1))
+    return np.asarray(scale * (agreement - scale * chance))
 
 
 def _delays(blocks: Statistics) -> tuple[Array, Array]:

@@ -19,6 +19,7 @@ from rfsep.interferers.survey import CLEAR
 from rfsep.waveforms import Waveform
 
 CONSTANT = 0.65  # of the power, that `off_envelope` may keep: a constant envelope 3 dB up
+FAR_STRONGER = 0.12  # and 12 dB up, which no SOI comes to by itself
 HOP = 128  # samples, in the spectrogram
 EXCISED = 0.7  # of the band's power, that excision must not leave, or it has found nothing to do
 LEVEL = 10.0  # the RMS at which the interferer models are given a mixture
@@ -47,17 +48,18 @@ def views(samples: Samples, leak: Samples | np.complex64, edge: float) -> Iterat
     dc = complex(np.mean(samples * leak.conj()))
     centred = samples - np.complex64(dc) * leak
     radial = off_envelope(centred)
-    is_constant = power(radial) < CONSTANT * power(centred)
-    yield View(centred, dc)
-    if is_constant:
+    ripple = power(radial) / power(centred)
+    if ripple > FAR_STRONGER:
+        yield View(centred, dc)
+    if ripple < CONSTANT:
         # A narrow interferer has a mean of its own, so the offset is the centre of its circle.
         circle, centre = centred, dc
         for _ in range(3):
             centre += complex(np.mean(radial * leak.conj()))
             radial = off_envelope(circle := samples - np.complex64(centre) * leak)
         yield View(radial, centre, circle)
-    if (quiet := _excised(centred, edge)) is not None:
-        yield View(quiet, dc)
+    if (quiet := _excised(centred, edge)) is not None or ripple <= FAR_STRONGER:
+        yield View(centred if quiet is None else quiet, dc)
 
 
 def _excised(samples: Samples, edge: float) -> Samples | None:
@@ -65,7 +67,7 @@ def _excised(samples: Samples, edge: float) -> Samples | None:
     spectra, inside = stft(samples, HOP), abs(fft.fftfreq(2 * HOP)) < edge
     local = moving_average(moving_average(squared(spectra), 3, 0), 3, 1, "wrap")
     # A wide SOI is in every bin. A narrow one fills perhaps half of those that it may be in.
-    ceiling = 3 * np.percentile(local[1:-1, inside], 15 if edge > 0.25 else 50) + 1e-30
+    ceiling = 3 * np.percentile(local[1:-1:3, inside], 15 if edge > 0.25 else 50) + 1e-30
     weights = ceiling / np.maximum(local, ceiling)
     if np.sum((local * weights**2)[:, inside]) > EXCISED * np.sum(local[:, inside]):
         return None
