@@ -111,7 +111,7 @@ KERNEL void slice(const float* symbols,
 }
 
 /*!
- * \brief The sums over each period that statistics.py names, `[10, periods]`.
+ * \brief The sums over each period that statistics.py names, `[11, periods]`.
  *
  * `table` is `[3, 32, 64]`: concentration, its log I0, and the log-odds of absence, for a variance
  * of 2^(row / 4 - 5.5) and a radius of (column + 0.5) / 24. A single carrier's `slopes` are two
@@ -127,7 +127,7 @@ KERNEL void period_sums(const float* symbols,
                         const float* slopes,
                         float* sums)
 {
-    constexpr int fields = 10, rows = 32, columns = 64;
+    constexpr int fields = 11, rows = 32, columns = 64;
     constexpr int64_t chunk = 256;
     const int64_t count = periods * carriers;
     std::fill_n(sums, fields * periods, 0);
@@ -172,9 +172,10 @@ KERNEL void period_sums(const float* symbols,
             terms[4][n] = weight[n] * (z[2 * n] * re + z[2 * n + 1] * im);
             terms[5][n] = weight[n] * (re * re + im * im);
             terms[6][n] = weight[n] * (z[2 * n + 1] * re - z[2 * n] * im);
-            terms[7][n] = -w[n] * terms[6][n];
-            terms[8][n] = w[n] * w[n] * terms[5][n];
-            terms[9][n] = w[n] * terms[5][n];
+            terms[7][n] = w[n] * terms[0][n];
+            terms[8][n] = w[n] * terms[1][n];
+            terms[9][n] = w[n] * w[n] * terms[2][n];
+            terms[10][n] = w[n] * terms[2][n];
         }
         if (carriers == 1) {
 #pragma omp simd
@@ -183,7 +184,7 @@ KERNEL void period_sums(const float* symbols,
                 const float x = slopes[0] * (re[-2] - re[2]) + slopes[1] * (re[-4] - re[4]);
                 const float y = slopes[0] * (im[-2] - im[2]) + slopes[1] * (im[-4] - im[4]);
                 terms[7][n] = weight[n] * ((z[2 * n] - *re) * x + (z[2 * n + 1] - *im) * y);
-                terms[8][n] = weight[n] * (x * x + y * y);
+                terms[9][n] = weight[n] * (x * x + y * y);
             }
             for (int f = 0; f < fields; f++)
                 std::copy_n(terms[f], size, sums + f * periods + first);

@@ -78,12 +78,11 @@ def _followed(view: View, first: int, sync: Sync, start: float, stop: float) -> 
         if len(sure) * waveform.carriers < FEWEST_SYMBOLS:
             return None
         identity = identify(waveform, samples, found, sure)
-        if not identity.offset:
+        if not identity.is_alias:
             break
-        sync = replace(sync, cfo=sync.cfo + identity.offset)
+        sync = identity.moved(fit.sync)
     times = fit.sync.time(sure.start), fit.sync.time(sure.stop)
-    is_found = not identity.offset
-    return Candidate(fit.sync, *times, fit.lock.evidence, identity) if is_found else None
+    return None if identity.is_alias else Candidate(fit.sync, *times, fit.lock.evidence, identity)
 
 
 def _grown(

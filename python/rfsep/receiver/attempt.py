@@ -113,6 +113,11 @@ def attempt(
         estimate, cleaned = estimate - filler, None if cleaned is None else cleaned - filler
     rest = true if cleaned is None else cleaned
     cleaned, found = cleanest_symbols(waveform, rest, estimate)
+    if filler is not None and cleaned is true:
+        # The next burst may be all that troubles the separator, and then the matched filter wins.
+        is_clean = found.variance.mean(1) < EXACT * 2 * waveform.constellation.unit**2
+        matched = waveform.coherent.llr(found.symbols.ravel(), found.variance.ravel() + 0.02)
+        llr = np.where(is_clean.repeat(waveform.bits_per_period), matched, llr)
     return Attempt(
         sync, true, estimate, llr, cleaned, cleaned is not rest, found, rotation, memory, present
     )

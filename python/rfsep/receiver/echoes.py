@@ -8,7 +8,7 @@ from rfsep.dsp.estimation import Response
 from rfsep.dsp.filters import moving_average
 from rfsep.dsp.stft import stft
 from rfsep.receiver.attempt import Attempt
-from rfsep.waveforms.ofdm import Ofdm
+from rfsep.receiver.sync import echo_reach, equaliser_size
 
 WORTH_TRYING = 0.006  # the echoes' power, relative to the direct path's
 DEEPEST_FADE = 0.1  # in power; a deeper one is not made up for
@@ -17,8 +17,7 @@ DEEPEST_FADE = 0.1  # in power; a deeper one is not made up for
 def equaliser(attempt: Attempt, periods: range) -> Array | None:
     """What would also undo the echoes that are left; None if they are negligible."""
     waveform, part = attempt.sync.waveform, attempt.part(periods)
-    reach = waveform.prefix + 4 if isinstance(waveform, Ofdm) else round(2 * waveform.duration)
-    hop = 4 << max(reach, 8).bit_length()
+    reach, hop = echo_reach(waveform), equaliser_size(waveform) // 2
     soft = as_complex(waveform.constellation.soft_symbols(attempt.llr[None], NUMPY))[0]
     decided = waveform.shape(soft, 0, len(attempt.cleaned))
     sent, errors = (stft(one[part], hop) for one in (decided, attempt.cleaned - decided))
@@ -39,5 +38,4 @@ def equaliser(attempt: Attempt, periods: range) -> Array | None:
         return None
     channel = 1 + ripple * np.minimum(20 * shape / shape.max(), 1)
     inverse = channel.conj() / np.maximum(squared(channel), DEEPEST_FADE)
-    before = attempt.sync.equaliser
-    return np.asarray(inverse if before is None else inverse * before, np.complex64)
+    return np.asarray(inverse, np.complex64)

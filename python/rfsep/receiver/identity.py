@@ -4,6 +4,7 @@ The lock test sees only angles. Those are shared by other constellations, by MSK
 pilots, and by the SOI itself at an offset that turns each symbol onto the next point.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,13 @@ from scipy import special
 
 from rfsep.arrays import Array, Samples, power, squared
 from rfsep.dsp.envelope import off_envelope
+from rfsep.dsp.filters import moving_average
 from rfsep.dsp.tones import tone
 from rfsep.interferers.harmonics import QAM64
-from rfsep.receiver.search_ofdm import grid_harmonics
+from rfsep.receiver.lines import harmonic
+from rfsep.receiver.search_ofdm import grid_harmonics, unwrapped_phase
 from rfsep.receiver.statistics import Sliced, harmonic_reference
+from rfsep.receiver.sync import Sync, equaliser_size
 from rfsep.waveforms import Waveform
 from rfsep.waveforms.constellation import PSK8, QAM16, QPSK, Constellation
 from rfsep.waveforms.ofdm import Ofdm
@@ -25,6 +29,8 @@ RIVAL_ADVANTAGE = 0.04  # nats a symbol; 16-QAM has more over QPSK from 10 dB Es
 REGULAR = 0.6  # of a pure pattern's moment. Text that is not scrambled has half of that
 EMPTY = 0.25  # a subcarrier's power; an echo 10 dB down leaves 0.47
 CLEAR_SHIFT = 2.5  # standard deviations by which the right subcarriers must beat their neighbours
+TIMING_LOBE = 0.6  # of M times the delay, over the bandwidth, within which tracking pulls in
+RIPPLE = 1.6  # radians, of M times a subcarrier's phase; an echo 10 dB down gives QPSK 1.3
 SMOOTH_ENVELOPE = 0.4  # of the SOI's own ripple, which no interferer can take away
 
 
@@ -33,14 +39,26 @@ class Identity(NamedTuple):
     """What shows that it is not the SOI."""
     offset: float = 0.0
     """In cycles a sample: the alias of the frequency that fits better, if any."""
+    delay: float = 0.0
+    """In samples: likewise, of the timing."""
+    equaliser: Array | None = None
+    """What must also be applied, for tracking to hold that timing."""
     is_ambiguous: bool = False
     """Whether another alias fits nearly as well."""
+
+    @property
+    def is_alias(self) -> bool:
+        return bool(self.offset or self.delay) or self.equaliser is not None
+
+    def moved(self, sync: Sync) -> Sync:
+        sync = replace(sync, cfo=sync.cfo + self.offset, at=sync.at + self.delay)
+        return sync if self.equaliser is None else sync.equalised(self.equaliser)
 
 
 def identify(waveform: Waveform, samples: Samples, found: Sliced, periods: range) -> Identity:
     """`samples` are corrected, and `found` has their symbols."""
     periods = _middle(periods, waveform)
-    if (identity := true_frequency(waveform, samples, found, periods)).offset:
+    if (identity := true_alias(waveform, samples, found, periods)).is_alias:
         return identity
     symbols, nearest, variance = (one[periods.start : periods.stop] for one in found)
     calm = variance <= 2 * np.median(variance)
@@ -58,13 +76,15 @@ def has_constant_envelope(waveform: Waveform, mixture: Samples, nearest: Samples
     return power(off_envelope(mixture)) < SMOOTH_ENVELOPE * ripple
 
 
-def true_frequency(waveform: Waveform, samples: Samples, found: Sliced, periods: range) -> Identity:
+def true_alias(waveform: Waveform, samples: Samples, found: Sliced, periods: range) -> Identity:
     periods = _middle(periods, waveform)
     first = waveform.sample_count(periods.start * waveform.bits_per_period)
     samples = samples[first : int(periods.stop * waveform.duration)]
     rate = 1 / waveform.constellation.symmetry  # cycles a period, between aliases
     if isinstance(waveform, Ofdm):
-        return _ofdm_alias(waveform, samples, rate / waveform.period)
+        identity = _ofdm_alias(waveform, samples, rate / waveform.period)
+        timing = _ofdm_timing(waveform, found.symbols[periods.start : periods.stop])
+        return timing if timing.is_alias and not identity.offset else identity
 
     # Each pulse is matched best at the true frequency, whichever points its symbols have turned to.
     modem = waveform.modem(first, len(samples))
@@ -93,6 +113,23 @@ def _ofdm_alias(waveform: Ofdm, samples: Samples, spacing: float) -> Identity:
     if not best and scores[best] - scores[second] < CLEAR_SHIFT * np.median(noise) ** 0.5 / 2:
         return Identity(is_ambiguous=True)
     return Identity(offset=aliases[best] * spacing)
+
+
+def _ofdm_timing(waveform: Ofdm, symbols: Samples) -> Identity:
+    """Tracking can settle with some subcarriers a point out: under an echo, or where only the
+    band's two edges are clear.
+    """
+    order, size = waveform.constellation.symmetry, waveform.fft_size
+    terms = harmonic(symbols, squared(symbols).mean(0), waveform.constellation)
+    line, noise = np.zeros(size, np.complex64), np.ones(size)
+    line[waveform.bins], noise[waveform.bins] = terms.sum(0), np.linalg.norm(terms, axis=0)
+    slope, frequencies, ripple = unwrapped_phase(line, noise)
+    ripple = moving_average(ripple, 3) if len(ripple) else ripple
+    if abs(ripple - 2 * np.pi * slope * frequencies).max(initial=0) > RIPPLE:
+        angles = np.interp(np.fft.fftfreq(equaliser_size(waveform)), frequencies, ripple / order)
+        return Identity(delay=slope / order, equaliser=np.exp(-1j * angles).astype("F"))
+    is_beyond = abs(slope) > TIMING_LOBE * size / waveform.carriers
+    return Identity(delay=slope / order if is_beyond else 0.0)
 
 
 def _middle(periods: range, waveform: Waveform) -> range:

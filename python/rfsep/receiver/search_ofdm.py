@@ -95,7 +95,7 @@ def _refined(
     if strength < THRESHOLD:
         return None
 
-    slope = _phase_slope(line, np.linalg.norm(terms, axis=0))
+    slope = unwrapped_phase(line, np.linalg.norm(terms, axis=0))[0]
     line = line * np.exp(2j * np.pi * slope * bins)
     rotation = np.exp(-1j * np.angle(line.sum()))
     most = math.ceil(reach * size) + 1
@@ -123,20 +123,21 @@ def _centred(spectra: Samples, size: int) -> Samples:
     return np.concatenate([spectra[:, :half], zeros, spectra[:, half:]], 1)
 
 
-def _phase_slope(line: Samples, noise: Array) -> float:
-    """The delay, in samples, that each bin's sum of Mth powers shows: M times the SOI's.
+def unwrapped_phase(line: Samples, noise: Array) -> tuple[float, Array, Array]:
+    """The delay that each bin's sum of Mth powers shows, which is M times the SOI's; and if most
+    bins are clear, their frequencies and their phases about that slope.
 
-    An echo makes their phases ripple, and gives their transform a second peak as high as the first.
-    So the peak is only a start, for a straight line through the unwrapped phases of the clear bins.
+    An echo makes the phases ripple, and gives their transform a second peak as high as the first.
+    So the peak is only a start, for a straight line through the unwrapped phases.
     """
     size, frequencies = len(line), fft.fftshift(fft.fftfreq(len(line)))
     votes = line / (abs(line) + 2 * noise + 1e-30)
-    slope = fft.fftfreq(16 * size, 1 / size)[
-        abs(fft.ifft(_centred(votes[None], 16 * size))).argmax()
-    ]
+    heights = abs(fft.ifft(_centred(votes[None], 16 * size)))
+    slope = float(fft.fftfreq(16 * size, 1 / size)[heights.argmax()])
     turned = fft.fftshift(line) * np.exp(2j * np.pi * slope * frequencies)
     clear = np.flatnonzero(abs(turned) > 2.5 * fft.fftshift(noise))
     if len(clear) < size // 2 or np.diff(clear).max() > 2:
-        return float(slope)
-    phases = np.unwrap(np.angle(turned[clear]))
-    return float(slope - np.polyfit(frequencies[clear], phases, 1)[0] / (2 * np.pi))
+        return slope, frequencies[:0], frequencies[:0]
+    frequencies, phases = frequencies[clear], np.unwrap(np.angle(turned[clear]))
+    fitted = np.polyfit(frequencies, phases, 1)
+    return slope - fitted[0] / (2 * np.pi), frequencies, phases - np.polyval(fitted, frequencies)

@@ -36,7 +36,7 @@ class Sliced(NamedTuple):
 
 
 class Statistics(NamedTuple):
-    """Sums over each period. The last five are weighted by the noise's precision."""
+    """Sums over each period."""
 
     harmonic: Samples
     """kappa exp(j M angle), which is real and positive in lock."""
@@ -45,15 +45,16 @@ class Statistics(NamedTuple):
     absence: Floats
     """The log-odds that there is only noise."""
     level: Samples
-    """The symbols times their nearest points' conjugates."""
+    """The symbols times their nearest points' conjugates, over the noise's variance."""
     energy: Floats
     """Of those points."""
-    lateness: Floats
-    """The errors' correlation with what a delay of one sample would make of them."""
+    lateness: Samples
+    """For one carrier, the errors' correlation with what a delay of a sample would make of them.
+    For several, `harmonic` with each term times its angular frequency."""
     sensitivity: Floats
-    """The energy of that."""
+    """The energy of that; or `chance` with each term times its angular frequency squared."""
     tilt: Floats
-    """`energy` times angular frequency, by which a delay also turns subcarriers."""
+    """For several carriers, `chance` with each term times its angular frequency."""
 
 
 def sliced(waveform: Waveform, symbols: Samples) -> Sliced:
@@ -78,14 +79,15 @@ def sliced(waveform: Waveform, symbols: Samples) -> Sliced:
 
 
 def statistics(waveform: Waveform, found: Sliced) -> Statistics:
-    points, sums = waveform.constellation, np.empty((10, len(found.symbols)), np.float32)
+    points, sums = waveform.constellation, np.empty((11, len(found.symbols)), np.float32)
     table, reference = _table(points)
     kernels.call(
         "period_sums", *found, *found.symbols.shape, points.symmetry, table, _slopes(waveform), sums
     )
     harmonic = (sums[0] + np.complex64(1j) * sums[1]) * reference
     level = sums[4] + np.complex64(1j) * sums[6]
-    return Statistics(harmonic, sums[2], sums[3], level, sums[5], *sums[7:])
+    lateness = (sums[7] + np.complex64(1j) * sums[8]) * (reference if waveform.carriers > 1 else 1)
+    return Statistics(harmonic, sums[2], sums[3], level, sums[5], lateness, *sums[9:])
 
 
 def harmonic_reference(constellation: Constellation) -> np.complex64:

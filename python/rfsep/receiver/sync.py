@@ -11,6 +11,7 @@ from rfsep.dsp.polyphase import low_pass
 from rfsep.dsp.tones import phasor, tone
 from rfsep.receiver.baseband import Baseband
 from rfsep.waveforms import Waveform
+from rfsep.waveforms.ofdm import Ofdm
 
 MAX_CLOCK_ERROR = 50e-6
 CLOCK_WALK = 2e-19  # the variance that a clock error gains each sample: 0.1 ppm in a window
@@ -18,6 +19,15 @@ PHASE_STEP = 64  # samples between the points at which the phase is evaluated
 INTERPOLATOR = 27  # zero crossings to each side: flat to 0.44 cycles a sample, where ofdm ends
 TOLERANCE_DEGREES, TOLERANCE_SYMBOLS, TOLERANCE_DB = 7.0, 0.04, 1.0  # that models are trained for
 TOLERANCE_DC = 0.15  # of the SOI's amplitude
+
+
+def echo_reach(waveform: Waveform) -> int:
+    """The longest delay that is equalised, in samples."""
+    return waveform.prefix + 4 if isinstance(waveform, Ofdm) else round(2 * waveform.duration)
+
+
+def equaliser_size(waveform: Waveform) -> int:
+    return 8 << max(echo_reach(waveform), 8).bit_length()
 
 
 @dataclass(frozen=True)
@@ -73,6 +83,12 @@ class Sync:
             phase=self.phase + np.pi * elapsed * (2 * self.cfo + self.drift * elapsed),
             cfo=self.cfo + self.drift * elapsed,
             covariance=step @ self.covariance @ step.T + walk,
+        )
+
+    def equalised(self, response: Array) -> "Sync":
+        """With that after any equaliser which it has."""
+        return replace(
+            self, equaliser=response if self.equaliser is None else response * self.equaliser
         )
 
     def rotation(self, first: int, count: int) -> Samples:

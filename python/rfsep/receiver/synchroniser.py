@@ -24,7 +24,7 @@ from rfsep.receiver.acquisition import FEWEST_SYMBOLS, Candidate, acquire
 from rfsep.receiver.attempt import Attempt, attempt, cleanest_symbols
 from rfsep.receiver.baseband import Baseband, Tuning
 from rfsep.receiver.echoes import equaliser
-from rfsep.receiver.identity import Identity, has_constant_envelope, identify, true_frequency
+from rfsep.receiver.identity import has_constant_envelope, identify, true_alias
 from rfsep.receiver.layout import Layout, receivable
 from rfsep.receiver.levelling import dc_offset, without_dc_step, without_gain_step
 from rfsep.receiver.lock_test import NEW_LOCK
@@ -159,8 +159,8 @@ class Synchroniser:
         settled = self._levelled(settled)
         if memory.windows % RECHECK == 0 or memory.misses:
             done, sure = settled.attempt, settled.fit.lock.sure
-            check = identify if memory.misses else true_frequency
-            if check(self._waveform, done.cleaned, done.found, sure).offset:
+            check = identify if memory.misses else true_alias
+            if check(self._waveform, done.cleaned, done.witness() or done.found, sure).is_alias:
                 return None
         if memory.windows % RECHECK == 0 or memory.windows.bit_count() == 1:
             settled = self._equalised(settled)
@@ -193,7 +193,7 @@ class Synchroniser:
         before, sure = settled.attempt, settled.fit.lock.sure
         if before.doubt(sure) < SURE or (response := equaliser(before, sure)) is None:
             return settled
-        sync = replace(settled.fit.sync, equaliser=response)
+        sync = settled.fit.sync.equalised(response)
         trial = self._again(settled, settled.baseband, sync)
         is_better = trial and trial.attempt.doubt(sure) < 0.95 * before.doubt(sure)
         return trial if trial and is_better else settled
@@ -263,22 +263,26 @@ class Synchroniser:
             first if first > self._keep[0] else -math.inf,
             last if last < self._end else math.inf,
         )
-        for _ in range(2):
+        for _ in range(3):
             if not (settled := self._settle(baseband, sync, sync, length, *limits, present)):
                 return []
             done, (sure, possible, evidence) = settled.attempt, settled.fit.lock
             if len(sure) * self._waveform.carriers < FEWEST_SYMBOLS:
                 identity = candidate.identity  # the rest of it is in another window
             else:
-                identity = identify(self._waveform, done.cleaned, done.found, sure)
-            if not identity.offset:
+                identity = identify(
+                    self._waveform, done.cleaned, done.witness() or done.found, sure
+                )
+            if not identity.is_alias:
                 break
-            sync = replace(sync, cfo=sync.cfo + identity.offset)
+            sync = identity.moved(settled.fit.sync)
         is_inside = settled.periods.start < possible.start and possible.stop < settled.periods.stop
         is_brief = is_inside and evidence < CLEAR_BURST * len(sure) * self._waveform.carriers
         nearest = done.found.nearest[sure.start : sure.stop]
         if (
-            identity != Identity()
+            identity.objection
+            or identity.is_alias
+            or identity.is_ambiguous
             or max(evidence, candidate.evidence) < NEW_LOCK
             or (is_brief and not self._layout.packets)
             or has_constant_envelope(self._waveform, done.mixture[done.part(sure)], nearest)

@@ -52,26 +52,26 @@ def track(
     if len(periods) < 2 * size:
         return None
     found = Sliced(*(one[part] for one in found))
-    each, starts = statistics(waveform, found), np.arange(0, len(periods), size)
-    blocks = Statistics(*(np.add.reduceat(one, starts) for one in each))
+    starts, each = np.arange(0, len(periods), size), statistics(waveform, found)
+    honest = statistics(waveform, Sliced(*(one[part] for one in witness))) if witness else each
+    blocks = _block_sums(each, starts)
     carrier = recover_carrier(blocks.harmonic)
-    delays, information = _delays(blocks)
+    turns = np.exp(-1j * carrier.phase).astype(np.complex64)
+    timing = _block_sums(honest, starts) if witness else blocks
+    delays, information = _delays(waveform, timing, turns)
 
     breaks = (carrier.concentration < CERTAIN_PHASE) | (carrier.jump > JUMP)
     slip = local_step(delays, information, 8)
     if slip.deviations > SLIP and abs(slip.size) > SLIP_SYMBOLS * waveform.symbol_length:
         breaks[slip.index - 1 : slip.index + 1] = True
-    turn = np.exp(-1j * carrier.phase).astype(np.complex64).repeat(size)[: len(periods)]
+    turn = turns.repeat(size)[: len(periods)]
     veto = np.full(len(periods), np.inf, np.float32) if prefix is None else prefix[part]
     if witness:
-        seen = statistics(waveform, Sliced(*(one[part] for one in witness)))
-        veto = np.minimum(
-            veto, _log_odds((seen.harmonic * turn).real, seen.chance, waveform.carriers)
-        )
+        veto = np.minimum(veto, _log_odds(honest, turn, waveform.carriers))
     few = found.nearest[:, :: max(waveform.carriers // 8, 1)]
     novelty = np.concatenate([[True], (few[1:] != few[:-1]).any(1)])
     lock = find_lock(
-        _log_odds((each.harmonic * turn).real, each.chance, waveform.carriers),
+        _log_odds(each, turn, waveform.carriers),
         each.absence,
         veto,
         novelty,
@@ -84,8 +84,8 @@ def track(
     if len(lock.possible) < len(periods):  # a block may hold the end of a burst
         within = np.zeros(len(periods), np.float32)
         within[lock.possible.start : lock.possible.stop] = 1
-        blocks = Statistics(*(np.add.reduceat(one * within, starts) for one in each))
-        delays, information = _delays(blocks)
+        blocks, timing = (_block_sums(one, starts, within) for one in (each, honest))
+        delays, information = _delays(waveform, timing, turns)
     inside = slice(lock.possible.start // size, -(-lock.possible.stop // size))
     offsets = (periods.start + (starts + np.minimum(starts + size, len(periods))) / 2)[inside]
     offsets *= waveform.duration
@@ -96,10 +96,10 @@ def track(
     timed = _timed(sync, prior, offsets, delays[inside], information[inside])
     # The phase was measured where the subcarriers are cleanest, which a delay turns.
     moved = timed.at - sync.at + (timed.clock_error - sync.clock_error) * offsets
-    turns = carrier.phase - 2 * np.pi * round(carrier.phase.mean() / (2 * np.pi))
-    turns = turns / order + moved * (blocks.tilt.sum() / (blocks.energy.sum() + 1e-20))
+    angles = carrier.phase - 2 * np.pi * round(carrier.phase.mean() / (2 * np.pi))
+    angles = angles / order + moved * (blocks.tilt.sum() / (blocks.chance.sum() + 1e-20))
     times = sync.at + offsets * (1 + sync.clock_error)
-    phased = _phased(timed, times, sync.phase_at(times) + turns, abs(blocks.harmonic) + 1e-3)
+    phased = _phased(timed, times, sync.phase_at(times) + angles, abs(blocks.harmonic) + 1e-3)
 
     levels = abs(blocks.level) / (blocks.energy + 1e-20)
     level = float(abs(blocks.level).sum() / (blocks.energy.sum() + 1e-20))
@@ -107,8 +107,15 @@ def track(
     return Fit(replace(phased, gain=sync.gain * level), Lock(sure, possible, lock.evidence), levels)
 
 
-def _log_odds(agreement: Floats, chance: Floats, symbols: int) -> Floats:
+def _block_sums(each: Statistics, starts: Array, weights: Array | None = None) -> Statistics:
+    return Statistics(
+        *(np.add.reduceat(one if weights is None else one * weights, starts) for one in each)
+    )
+
+
+def _log_odds(each: Statistics, turn: Array, symbols: int) -> Floats:
     """In strong noise, a level that is a little out overstates kappa, so its scale is fitted."""
+    agreement, chance = (each.harmonic * turn).real, each.chance
     expected = float(chance.sum())
     if expected > WEAK * symbols * len(chance):
         return agreement - chance
@@ -116,14 +123,18 @@ def _log_odds(agreement: Floats, chance: Floats, symbols: int) -> Floats:
     return np.asarray(scale * (agreement - scale * chance))
 
 
-def _delays(blocks: Statistics) -> tuple[Array, Array]:
-    """Each block's delay in samples, whatever its phase, and the inverse of its variance."""
-    centre = blocks.tilt / (blocks.energy + 1e-20)
-    sensitivity = np.maximum(blocks.sensitivity - centre * blocks.tilt, 0) + 1e-20
-    delays = (blocks.lateness + centre * blocks.level.imag) / sensitivity
-    # Decisions are no good where the phase is far out.
-    trust = np.maximum(blocks.harmonic.real, 0) / (abs(blocks.harmonic) + 1)
-    return delays, sensitivity * trust
+def _delays(waveform: Waveform, blocks: Statistics, turns: Array) -> tuple[Array, Array]:
+    """Each block's delay in samples and the inverse of its variance. `turns` undo its phase."""
+    if waveform.carriers == 1:  # Mueller and Muller's, whose decisions need about the right phase
+        trust = np.maximum(blocks.harmonic.real, 0) / (abs(blocks.harmonic) + 1)
+        return blocks.lateness.real / (blocks.sensitivity + 1e-20), blocks.sensitivity * trust
+    # Newton's step for the slope of the harmonics' phase, about the subcarriers' weighted middle.
+    order, centre = waveform.constellation.symmetry, blocks.tilt / (blocks.chance + 1e-20)
+    harmonic = blocks.harmonic * turns
+    scale = np.clip(harmonic.real.sum() / (blocks.chance.sum() + 1e-20), 1, 2)
+    curvature = scale * np.maximum(blocks.sensitivity - centre * blocks.tilt, 0) + 1e-20
+    slope = (blocks.lateness * turns - centre * harmonic).imag
+    return -slope / (order * curvature), order**2 * curvature
 
 
 def _timed(sync: Sync, prior: Sync, offsets: Array, delays: Array, information: Array) -> Sync:
