@@ -1,5 +1,5 @@
 # Plain C functions for ctypes, so the library needs neither pybind11 nor GNU Radio.
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_library(kernels MODULE ${sources})
-target_compile_options(kernels PRIVATE -fopenmp-simd -fno-math-errno -fno-trapping-math -Wno-psabi)
+target_compile_options(kernels PRIVATE -fopenmp-simd -fno-math-errno -fno-trapping-math -fcx-limited-range -Wno-psabi)
 install(TARGETS kernels LIBRARY DESTINATION ${RFSEP_PYTHON_DIR}/rfsep/dsp)

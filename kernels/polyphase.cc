@@ -59,6 +59,9 @@ KERNEL void retime(const sample* in,
                    int64_t in_count,
                    double first_time,
                    double step,
+                   const sample* offset,
+                   const double* phases,
+                   const sample* ramp,
                    sample* out,
                    int64_t out_count,
                    const float* table,
@@ -79,7 +82,18 @@ KERNEL void retime(const sample* in,
 #pragma GCC unroll 8
             for (int64_t v = 0; v < vectors; v++)
                 sums[v] += taps[2 * j] * load(from + j + v * per_vector);
-        std::memcpy(static_cast<void*>(out + k), sums, sizeof sums);
+        float filtered[2 * block], *to = reinterpret_cast<float*>(out + k);
+        std::memcpy(filtered, sums, sizeof sums);
+        const double cycles = phases[k / block] * (0.5 / M_PI);
+        const sample turn = std::polar(1.0f, float(-2 * M_PI * (cycles - std::floor(cycles))));
+#pragma omp simd
+        for (int64_t n = 0; n < block; n++) {
+            const float re = filtered[2 * n] - offset->real(),
+                        im = filtered[2 * n + 1] - offset->imag();
+            const sample by = turn * ramp[n];
+            to[2 * n] = re * by.real() - im * by.imag(),
+                   to[2 * n + 1] = re * by.imag() + im * by.real();
+        }
     }
 }
 

@@ -186,7 +186,7 @@ class receiver(StreamingBlock[Receiver]):
         gr.logger(self.alias()).warn(f"no lock: {self._cause}")
 
     def _tag_long_gap(self, period: int) -> None:
-        """In parts, so that ber_sink can let go of its bits. Packets' numbers tell better, later."""
+        """In parts, so that ber_sink can let go of its bits. With packets, their numbers tell."""
         waveform, periods = self._engine.waveform, period - self._next_period
         if periods * waveform.duration > LONGEST_GAP and not self._packets:
             self._mark_lost(periods * waveform.bits_per_period)

@@ -12,17 +12,15 @@ _library = np.ctypeslib.load_library("libkernels", Path(__file__).parent)
 
 def call(name: str, *arguments: Array | int | float) -> None:
     """Arrays go as pointers, and must be contiguous; integers as int64_t and floats as double."""
-    function = getattr(_library, name)
-    function.restype = None
-    function(*map(_converted, arguments))
+    getattr(_library, name)(*map(_converted, arguments))
 
 
 def _converted(value: Array | int | float) -> object:
     if isinstance(value, np.ndarray):
+        if value.flags.writeable and value.size:  # a third of the time, and checks contiguity
+            return ctypes.byref(ctypes.c_char.from_buffer(value))
         assert value.flags.c_contiguous
         return ctypes.c_void_p(value.ctypes.data)
     return (
-        ctypes.c_int64(int(value))
-        if isinstance(value, int | np.integer)
-        else ctypes.c_double(value)
+        ctypes.c_double(value) if isinstance(value, float | np.floating) else ctypes.c_int64(value)
     )

@@ -39,14 +39,37 @@ class Pulse:
         assert values.shape[-1] == len(times)
         return self._run("superpose", values, times, count)
 
-    def retime(self, samples: Samples, first: float, step: float, count: int) -> Samples:
-        """`correlate` at times first + k step, many times faster, for a step within 2e-4 of 1."""
-        out = np.empty(count + -count % RETIME_BLOCK, np.complex64)
-        table = self._table, self._length, self._phase_bits
-        kernels.call(
-            "retime", samples, len(samples), float(first), float(step), out, len(out), *table
+    def retime(
+        self,
+        samples: Samples,
+        first: float,
+        step: float,
+        offset: complex,
+        phases: Array,
+        ramp: Samples,
+    ) -> Samples:
+        """`correlate` at times first + k step, many times faster, for a step within 2e-4 of 1.
+
+        In the same pass it subtracts `offset`, turns each block back by its one of `phases`, and
+        multiplies that by `ramp`.
+        """
+        out, table = (
+            np.empty(len(phases) * RETIME_BLOCK, np.complex64),
+            (self._table, self._length, self._phase_bits),
         )
-        return out[:count]
+        mixer = np.array([offset], np.complex64), phases, ramp
+        kernels.call(
+            "retime",
+            samples,
+            len(samples),
+            float(first),
+            float(step),
+            *mixer,
+            out,
+            len(out),
+            *table,
+        )
+        return out
 
     def _run(self, kernel: str, values: Array, times: Array, count: int) -> Samples:
         values, rows = np.ascontiguousarray(values, np.complex64), math.prod(values.shape[:-1])

@@ -1,4 +1,4 @@
-"""Finds the SOI in a coarse view, with no separator: a guess, and then tracking outwards from it."""
+"""Finds the SOI in a coarse view, with no separator: a guess, then tracking outwards from it."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -60,7 +60,7 @@ def acquire(view: View, start: int, waveform: Waveform, reach: float) -> Iterato
 
 
 def _sync_of(guess: Guess, start: int, waveform: Waveform) -> Sync:
-    covariance = np.diag([(0.3 * waveform.symbol_length) ** 2, (MAX_CLOCK_ERROR / 2) ** 2])
+    covariance = (0.3 * waveform.symbol_length) ** 2, 0.0, (MAX_CLOCK_ERROR / 2) ** 2
     at = start + guess.at
     return Sync(
         waveform, at, guess.clock_error, cfo=guess.cfo, gain=guess.gain, covariance=covariance
@@ -94,7 +94,7 @@ def _grown(
         start, stop = max(start, baseband.start), min(stop, baseband.stop)
         sync = sync.moved(start + sync.spacing / 2)
         prior = prior.moved(sync.at + sync.spacing / 2)
-        samples = sync.corrected(baseband, 0, max(int(stop - sync.at), 0))[0]
+        samples = sync.corrected(baseband, 0, max(int(stop - sync.at), 0))
         modem = waveform.modem(0, len(samples), tapered=True)
         found = sliced(waveform, modem.demodulate(samples)[: modem.whole])
         if not (fit := track(sync, prior, found, range(len(found.symbols)))):
@@ -103,8 +103,7 @@ def _grown(
                 return None
             sync = replace(sync, phase=sync.phase + np.pi / waveform.constellation.symmetry)
             continue
-        sure, possible, _ = fit.lock
-        is_settled, sync = sync.mismatch(fit.sync, sure) < 2, fit.sync
+        possible, is_settled, sync = fit.lock.possible, fit.mismatch < 2, fit.sync
         early = possible.start < 4 and start > baseband.start
         late = possible.stop > len(found.symbols) - 4 and stop < baseband.stop
         if is_settled and not (early or late):

@@ -1,27 +1,43 @@
 """One pass of the separator over a corrected window, and the symbols by which it is judged."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rfsep.arrays import NUMPY, Array, Floats, Samples, power
 from rfsep.dsp.envelope import off_envelope
 from rfsep.receiver.baseband import Baseband
-from rfsep.receiver.lock_test import prefix_log_odds
+from rfsep.receiver.prefix import prefix_log_odds
 from rfsep.receiver.statistics import Sliced, sliced
 from rfsep.receiver.sync import Sync
 from rfsep.separators.base import Place, Separator
 from rfsep.separators.checked import checked
 from rfsep.separators.unrolled import whitened
-from rfsep.waveforms import Waveform
+from rfsep.waveforms import Modem, Waveform
 from rfsep.waveforms.ofdm import Ofdm
 
 CONSTANT = 0.5  # of a residual's power, that `off_envelope` may keep if it has a constant envelope
 NOISY, NOISY_SHARE = 0.25, 0.15  # a variance, and the share of symbols above it, that call for more
+CLEAR_SHARE = 0.6  # of the symbols
 DENSE, EXACT = 0.6, 0.08  # bits a sample, and a variance that no wrong bits would leave
 SURE_LLR = 7.0
 DC_PARTS = 16
+ALWAYS = range(1 << 40)
+
+
+class Reading(NamedTuple):
+    cleaned: Samples
+    """The SOI as it really is, with as little of the interferer as can be had without bias."""
+    is_radial: bool
+    """Whether that is from the envelope."""
+    found: Sliced
+
+    def prefix_log_odds(self, waveform: Waveform) -> Floats | None:
+        if not isinstance(waveform, Ofdm):
+            return None
+        return prefix_log_odds(waveform, self.cleaned, len(self.found.symbols))
 
 
 @dataclass(frozen=True)
@@ -32,20 +48,22 @@ class Attempt:
     mixture: Samples
     estimate: Samples
     llr: Floats
-    cleaned: Samples
-    """The SOI as it really is, with as little of the interferer as can be had without bias."""
-    is_radial: bool
-    """Whether that is from the envelope."""
-    found: Sliced
-    rotation: Samples
+    spur: float
     memory: Any
     """The separator's."""
     present: range
     """The periods whose LLRs are of the real signal."""
+    demodulated: Samples | None
+    """The mixture less the interferer, if the separator demodulated that."""
+
+    @cached_property
+    def reading(self) -> Reading:
+        rest = self.mixture if self.demodulated is None else self.demodulated
+        return read(self.sync.waveform, rest, self.estimate)
 
     @property
     def periods(self) -> int:
-        return len(self.found.symbols)
+        return len(self.llr) // self.sync.waveform.bits_per_period
 
     def part(self, periods: range) -> slice:
         """Their samples."""
@@ -58,43 +76,48 @@ class Attempt:
         llr = self.llr[periods.start * bits : periods.stop * bits]
         return np.count_nonzero(abs(llr) < SURE_LLR) / max(len(llr), 1)
 
+    @cached_property
     def witness(self) -> Sliced | None:
         """Symbols that owe nothing to the separator, where its own might have been talked into it.
 
         With so many bits to a sample, wrong ones can be chosen to leave a constant envelope too.
         """
-        waveform, variance = self.sync.waveform, self.found.variance
-        is_free = self.is_radial and waveform.bits_per_symbol > DENSE * waveform.symbol_length
+        waveform, variance = self.sync.waveform, self.reading.found.variance
+        is_free = (
+            self.reading.is_radial and waveform.bits_per_symbol > DENSE * waveform.symbol_length
+        )
         if not (is_free and np.count_nonzero(variance > EXACT) > NOISY_SHARE * variance.size):
             return None
-        return cleanest_symbols(waveform, self.mixture)[1]
+        return read(waveform, self.mixture).found
 
-    def prefix_log_odds(self) -> Floats | None:
-        waveform = self.sync.waveform
-        if not isinstance(waveform, Ofdm):
-            return None
-        return prefix_log_odds(waveform, self.cleaned, self.periods)
+    @cached_property
+    def _dc(self) -> Samples:
+        return self.sync.corrected_dc(self.spur, len(self.mixture))
 
     def dc_errors(self, samples: Samples, periods: range) -> Array:
-        """What is left of the DC offset in `mixture` or `cleaned`, in equal parts of those periods."""
+        """The DC offset that is left in these samples, in equal parts of those periods."""
         part = self.part(periods)
         size = (part.stop - part.start) // DC_PARTS
         rest = samples[part] - self.estimate[part]
-        rows = (
-            one[: DC_PARTS * size].reshape(DC_PARTS, size) for one in (self.rotation[part], rest)
-        )
+        rows = (one[: DC_PARTS * size].reshape(DC_PARTS, size) for one in (self._dc[part], rest))
         return np.array([*map(np.vdot, *rows)]) * (self.sync.gain**2 / max(size, 1))
 
 
 def attempt(
-    separator: Separator, baseband: Baseband, sync: Sync, length: int, memory: Any, present: range
+    separator: Separator,
+    baseband: Baseband,
+    sync: Sync,
+    length: int,
+    memory: Any,
+    present: range,
+    corrected: Samples | None = None,
 ) -> Attempt:
     """`memory` is the separator's, from the windows before.
 
     Separators expect an SOI throughout, so outside the `present` periods they are shown one.
     """
     waveform = sync.waveform
-    true, rotation = sync.corrected(baseband, 0, length)
+    true = sync.corrected(baseband, 0, length) if corrected is None else corrected
     filler = _filler(waveform, length, present)
     mixture = true if filler is None else true + filler
     # Any start will do that is a period's, but 0 would tell the separator that the stream begins.
@@ -103,24 +126,21 @@ def attempt(
     if margin := separator.margin_for(memory):
         before = int(np.clip(sync.at - baseband.start, 0, margin))
         after = int(np.clip(baseband.stop - sync.at - length, 0, margin))
-        sides = (
-            sync.corrected(baseband, *span)[0] for span in ((-before, before), (length, after))
-        )
+        sides = (sync.corrected(baseband, *span) for span in ((-before, before), (length, after)))
         place = Place(place.start, *sides)
     separation, cleaned = separator.clean_at(mixture[None], place._replace(memory=memory))
     (estimate,), (llr,) = checked(separator, mixture[None], separation, True, place.start)
-    if filler is not None:
-        estimate, cleaned = estimate - filler, None if cleaned is None else cleaned - filler
-    rest = true if cleaned is None else cleaned
-    cleaned, found = cleanest_symbols(waveform, rest, estimate)
-    if filler is not None and cleaned is true:
+    if filler is None:
+        return Attempt(sync, true, estimate, llr, baseband.spur, memory, present, cleaned)
+    cleaned = None if cleaned is None else cleaned - filler
+    done = Attempt(sync, true, estimate - filler, llr, baseband.spur, memory, present, cleaned)
+    if not done.reading.is_radial and cleaned is None:
         # The next burst may be all that troubles the separator, and then the matched filter wins.
-        is_clean = found.variance.mean(1) < EXACT * 2 * waveform.constellation.unit**2
-        matched = waveform.coherent.llr(found.symbols.ravel(), found.variance.ravel() + 0.02)
-        llr = np.where(is_clean.repeat(waveform.bits_per_period), matched, llr)
-    return Attempt(
-        sync, true, estimate, llr, cleaned, cleaned is not rest, found, rotation, memory, present
-    )
+        symbols, _, variance = done.reading.found
+        is_clean = variance.mean(1) < EXACT * 2 * waveform.constellation.unit**2
+        matched = waveform.coherent.llr(symbols.ravel(), variance.ravel() + 0.02)
+        np.copyto(llr, matched, where=is_clean.repeat(waveform.bits_per_period))
+    return done
 
 
 def _filler(waveform: Waveform, length: int, present: range) -> Samples | None:
@@ -132,35 +152,46 @@ def _filler(waveform: Waveform, length: int, present: range) -> Samples | None:
     return modem.modulate(symbols.ravel())
 
 
-def cleanest_symbols(
-    waveform: Waveform, mixture: Samples, estimate: Samples | None = None
-) -> tuple[Samples, Sliced]:
+@lru_cache(8)
+def _modem(waveform: Waveform, length: int) -> Modem:
+    return waveform.modem(0, length, tapered=True)
+
+
+def read(waveform: Waveform, mixture: Samples, estimate: Samples | None = None) -> Reading:
     """Each symbol is read where the interferer disturbs it least, always at unit gain.
 
     That is in the residual's envelope, through the matched filter, or through a whitening filter.
     The better the `estimate`, the less of the SOI's image or of its neighbours those add.
     """
-    modem = waveform.modem(0, len(mixture), tapered=True)
+    modem = _modem(waveform, len(mixture))
 
-    def read(samples: Samples) -> Sliced:
+    def demodulated(samples: Samples) -> Sliced:
         return sliced(waveform, modem.demodulate(samples)[: modem.whole])
 
     def is_noisy(found: Sliced) -> bool:
         return bool(np.count_nonzero(found.variance > NOISY) > NOISY_SHARE * found.variance.size)
 
+    plain = demodulated(mixture) if estimate is None and waveform.carriers > 1 else None
+    if plain and np.count_nonzero(plain.variance < NOISY) > CLEAR_SHARE * plain.variance.size:
+        return Reading(mixture, False, plain)  # enough subcarriers are clear, and have no image
     residual, cleaned = mixture if estimate is None else mixture - estimate, mixture
     if (rest := power(residual)) > waveform.power:
         radial = off_envelope(residual)
         if power(radial) < CONSTANT * rest:
             cleaned = radial if estimate is None else np.add(radial, estimate, out=radial)
-    found = read(cleaned)
-    if cleaned is not mixture and is_noisy(found):
-        found = _better(found, read(mixture))
+    found = plain if plain and cleaned is mixture else demodulated(cleaned)
+    # Without an estimate the image is always there, and only subcarriers can escape a narrow band.
+    if (
+        cleaned is not mixture
+        and is_noisy(found)
+        and (estimate is not None or waveform.carriers > 1)
+    ):
+        found = _better(found, plain or demodulated(mixture))
     if waveform.carriers == 1 and estimate is not None and is_noisy(found):
         believed = modem.demodulate(estimate)[: modem.whole]
         errors, precision = whitened((found.symbols.ravel() - believed)[None], 1, NUMPY)
         found = _better(found, sliced(waveform, believed + errors[0] / precision[0]))
-    return cleaned, found
+    return Reading(cleaned, cleaned is not mixture, found)
 
 
 def _better(first: Sliced, second: Sliced) -> Sliced:

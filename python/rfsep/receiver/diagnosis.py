@@ -35,7 +35,7 @@ def diagnose(raw: Samples, waveform: Waveform, tuning: Tuning, sample_rate: floa
             objection = objection or candidate.identity.objection
             if abs(candidate.sync.cfo) > tuning.reach and not candidate.identity.objection:
                 offset = frequency(tuning.input_frequency(candidate.sync.cfo))
-                return f"it is at an offset of {offset}, beyond the search: set offset, or widen search"
+                return f"it is at {offset}, beyond the search; set the offset, or search wider"
     if objection:
         return f"a signal has its symbol rate but is another waveform: {objection}"
     found = survey(samples, Spectrogram.steady(np.zeros(1), np.zeros(1)))
@@ -51,4 +51,6 @@ def diagnose(raw: Samples, waveform: Waveform, tuning: Tuning, sample_rate: floa
         return (
             f"the strongest signal is {found}. Either the SINR is too low, or the waveform is wrong"
         )
-    return "nothing with its symbol rate shows: the SINR may be too low, or the waveform or sample rate wrong"
+    return (
+        "no signal has its symbol rate: the SINR is too low, or the waveform or sample rate wrong"
+    )

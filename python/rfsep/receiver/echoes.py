@@ -19,8 +19,8 @@ def equaliser(attempt: Attempt, periods: range) -> Array | None:
     waveform, part = attempt.sync.waveform, attempt.part(periods)
     reach, hop = echo_reach(waveform), equaliser_size(waveform) // 2
     soft = as_complex(waveform.constellation.soft_symbols(attempt.llr[None], NUMPY))[0]
-    decided = waveform.shape(soft, 0, len(attempt.cleaned))
-    sent, errors = (stft(one[part], hop) for one in (decided, attempt.cleaned - decided))
+    decided = waveform.shape(soft, 0, len(attempt.reading.cleaned))
+    sent, errors = (stft(one[part], hop) for one in (decided, attempt.reading.cleaned - decided))
     noise = moving_average(moving_average(squared(errors), 9, 0), 5, 1, "wrap")
     weights = 0.5 / (abs(noise) + np.float32(0.01 * hop))  # the frames overlap by half
     response = Response(2 * hop, reach)

@@ -114,7 +114,7 @@ class SyncGuard:
         """`samples` begin at that sample of the stream."""
         if not (faults := self._coarse_faults(samples, waveform, start)):
             return []
-        # Interferers have constellations too. Only data that the receiver decodes throughout counts.
+        # Interferers have constellations too. Only data that decodes throughout counts.
         separator = self._separator
         if not (separator.thread_safe and separator.remodulates and separator.device == "cpu"):
             separator = open_separator("general", waveform, "cpu")

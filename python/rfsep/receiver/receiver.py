@@ -16,14 +16,14 @@ from rfsep.receiver.layout import Layout, receivable
 from rfsep.receiver.reception import Reception
 from rfsep.receiver.segment import Segment
 from rfsep.receiver.stitching import State, Stitcher
-from rfsep.receiver.synchroniser import Memory, Synchroniser
+from rfsep.receiver.synchroniser import Memory, synchronise
 from rfsep.separators.base import Separator
 from rfsep.separators.scheduler import Done, Scheduler
 from rfsep.threads import finished
 from rfsep.waveforms import FRAME
 from rfsep.windower import Window, Windower
 
-BATCH = 4  # windows in a row on one thread, of which all but the first are predicted from the last
+BATCH = 6  # windows in a row on one thread, of which all but the first are predicted from the last
 
 
 class _Outcome(NamedTuple):
@@ -155,11 +155,14 @@ def _receive(
     """`known` are earlier jobs, the latest first."""
     memories: list[tuple[Separator, Memory]] = [job.result().memory for job in known]
     known.clear()  # or each job would keep all earlier ones alive
-    user, memory = min(memories, key=lambda one: one[1].misses > 0, default=(separator, Memory()))
+    user, memory = min(
+        memories,
+        key=lambda one: one[1].misses > 0 or not one[1].track,
+        default=(separator, Memory()),
+    )
     memory = memory if user is separator else memory._replace(separator=None)
     began, outcomes = time.perf_counter(), []
     for window, tuning in batch:
-        synchroniser = Synchroniser(separator, layout, window, tuning, memory)
-        outcomes.append(_Outcome(window.kept, synchroniser.run(), window.samples))
-        memory = synchroniser.memory
+        segments, memory = synchronise(separator, layout, window, tuning, memory)
+        outcomes.append(_Outcome(window.kept, segments, window.samples))
     return Done(outcomes, time.perf_counter() - began, (separator, memory))

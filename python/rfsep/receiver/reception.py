@@ -35,7 +35,7 @@ class Reception:
     sinr_db: float = np.nan
     interferer: str = ""
     acquired: bool = False
-    """Whether a lock began here. Its rotation and its count of periods may differ from the last's."""
+    """Whether a lock began here. Its rotation and its count of periods start afresh."""
     inverted: bool = False
     """Whether packets or PRBS showed an inverted spectrum, which has been undone."""
     shed: bool = False

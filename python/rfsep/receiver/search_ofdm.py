@@ -61,7 +61,7 @@ def search_ofdm(view: View, waveform: Ofdm, reach: float) -> Iterator[Guess]:
 
 
 def grid_harmonics(waveform: Ofdm, samples: Samples) -> tuple[Samples, Array]:
-    """The symbols' Mth harmonics, `[periods, carriers]`, and each subcarrier's power around them."""
+    """The symbols' Mth harmonics, `[periods, carriers]`, and the power around each."""
     modem = waveform.modem(0, len(samples), tapered=True)
     symbols = modem.demodulate(samples)[: modem.whole].reshape(-1, waveform.carriers)
     local_power = abs(moving_average(squared(symbols), 9, 0))

@@ -20,6 +20,7 @@ from rfsep.waveforms.ofdm import Ofdm
 from rfsep.waveforms.single_carrier import SingleCarrier
 
 VARIANCES, RADII = 2 ** ((np.arange(32) + 0.5) / 4 - 5.5), (np.arange(64) + 0.5) / 24
+FIELDS = 12
 MOST_CONCENTRATION = 3.0  # so that a symbol 15 degrees out still counts in QPSK's favour
 MOST_ABSENCE = 4.0  # nats a symbol
 QUIET = 0.6  # a variance above which interference could hide the SOI, so it cannot be called absent
@@ -34,27 +35,8 @@ class Sliced(NamedTuple):
     variance: Floats
     """Of the noise on each symbol's neighbours."""
 
-
-class Statistics(NamedTuple):
-    """Sums over each period."""
-
-    harmonic: Samples
-    """kappa exp(j M angle), which is real and positive in lock."""
-    chance: Floats
-    """log I0(kappa). The real part of `harmonic` less this is the log-odds against any angle."""
-    absence: Floats
-    """The log-odds that there is only noise."""
-    level: Samples
-    """The symbols times their nearest points' conjugates, over the noise's variance."""
-    energy: Floats
-    """Of those points."""
-    lateness: Samples
-    """For one carrier, the errors' correlation with what a delay of a sample would make of them.
-    For several, `harmonic` with each term times its angular frequency."""
-    sensitivity: Floats
-    """The energy of that; or `chance` with each term times its angular frequency squared."""
-    tilt: Floats
-    """For several carriers, `chance` with each term times its angular frequency."""
+    def part(self, periods: slice) -> "Sliced":
+        return Sliced(self.symbols[periods], self.nearest[periods], self.variance[periods])
 
 
 def sliced(waveform: Waveform, symbols: Samples) -> Sliced:
@@ -78,16 +60,12 @@ def sliced(waveform: Waveform, symbols: Samples) -> Sliced:
     return Sliced(grid, nearest, variance)
 
 
-def statistics(waveform: Waveform, found: Sliced) -> Statistics:
-    points, sums = waveform.constellation, np.empty((11, len(found.symbols)), np.float32)
-    table, reference = _table(points)
-    kernels.call(
-        "period_sums", *found, *found.symbols.shape, points.symmetry, table, _slopes(waveform), sums
-    )
-    harmonic = (sums[0] + np.complex64(1j) * sums[1]) * reference
-    level = sums[4] + np.complex64(1j) * sums[6]
-    lateness = (sums[7] + np.complex64(1j) * sums[8]) * (reference if waveform.carriers > 1 else 1)
-    return Statistics(harmonic, sums[2], sums[3], level, sums[5], lateness, *sums[9:])
+def period_sums(waveform: Waveform, found: Sliced) -> Floats:
+    """`[fields, periods]`, as kernels/receiver/sums.h names them."""
+    points, sums = waveform.constellation, np.empty((FIELDS, len(found.symbols)), np.float32)
+    shape, model = found.symbols.shape, (*_table(points), _slopes(waveform))
+    kernels.call("period_sums", *found, *shape, points.symmetry, *model, sums)
+    return sums
 
 
 def harmonic_reference(constellation: Constellation) -> np.complex64:
@@ -97,7 +75,7 @@ def harmonic_reference(constellation: Constellation) -> np.complex64:
 
 
 @cache
-def _table(constellation: Constellation) -> tuple[Floats, np.complex64]:
+def _table(constellation: Constellation) -> tuple[Samples, Floats]:
     points, order = constellation.values.astype(complex), constellation.symmetry
     variance, radius = CAUTION * VARIANCES[:, None, None], RADII[:, None]
     argument = 2 * radius * abs(points) / variance
@@ -116,7 +94,7 @@ def _table(constellation: Constellation) -> tuple[Floats, np.complex64]:
         -MOST_ABSENCE, MOST_ABSENCE
     )
     absence[VARIANCES > QUIET] = 0
-    return np.array([kappa, np.log(special.i0(kappa)), absence], np.float32), reference
+    return np.array([reference]), np.array([kappa, np.log(special.i0(kappa)), absence], np.float32)
 
 
 @cache

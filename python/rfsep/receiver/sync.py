@@ -1,13 +1,13 @@
 """All that is unknown about the SOI's arrival, and the correction that undoes it."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import fft
 
 from rfsep.arrays import Array, Samples
-from rfsep.dsp.polyphase import low_pass
+from rfsep.dsp.polyphase import RETIME_BLOCK, low_pass
 from rfsep.dsp.tones import phasor, tone
 from rfsep.receiver.baseband import Baseband
 from rfsep.waveforms import Waveform
@@ -15,10 +15,7 @@ from rfsep.waveforms.ofdm import Ofdm
 
 MAX_CLOCK_ERROR = 50e-6
 CLOCK_WALK = 2e-19  # the variance that a clock error gains each sample: 0.1 ppm in a window
-PHASE_STEP = 64  # samples between the points at which the phase is evaluated
 INTERPOLATOR = 27  # zero crossings to each side: flat to 0.44 cycles a sample, where ofdm ends
-TOLERANCE_DEGREES, TOLERANCE_SYMBOLS, TOLERANCE_DB = 7.0, 0.04, 1.0  # that models are trained for
-TOLERANCE_DC = 0.15  # of the SOI's amplitude
 
 
 def echo_reach(waveform: Waveform) -> int:
@@ -51,8 +48,8 @@ class Sync:
     dc: complex = 0
     equaliser: Array | None = None
     """A frequency response, in the FFT's order."""
-    covariance: Array = field(default_factory=lambda: np.diag([1e4, MAX_CLOCK_ERROR**2]))
-    """Of the errors in `at` and `clock_error`."""
+    covariance: tuple[float, float, float] = (1e4, 0.0, MAX_CLOCK_ERROR**2)
+    """The variance of `at`, its covariance with `clock_error`, and the variance of that."""
 
     @property
     def spacing(self) -> float:
@@ -73,16 +70,14 @@ class Sync:
     def moved(self, time: float) -> "Sync":
         """The same, stated at the period that starts at or before `time`."""
         elapsed = math.floor(self.period(time)) * self.spacing
-        step = np.array([[1, elapsed], [0, 1]])
-        walk = (
-            abs(elapsed) * CLOCK_WALK * np.array([[elapsed**2 / 3, elapsed / 2], [elapsed / 2, 1]])
-        )
+        (start, both, slope), walk = self.covariance, abs(elapsed) * CLOCK_WALK
+        start += elapsed * (2 * both + elapsed * (slope + walk / 3))
         return replace(
             self,
             at=self.at + elapsed,
             phase=self.phase + np.pi * elapsed * (2 * self.cfo + self.drift * elapsed),
             cfo=self.cfo + self.drift * elapsed,
-            covariance=step @ self.covariance @ step.T + walk,
+            covariance=(start, both + elapsed * (slope + walk / 2), slope + walk),
         )
 
     def equalised(self, response: Array) -> "Sync":
@@ -91,49 +86,30 @@ class Sync:
             self, equaliser=response if self.equaliser is None else response * self.equaliser
         )
 
-    def rotation(self, first: int, count: int) -> Samples:
-        """What multiplies those samples of the SOI's clock, from `at`, to undo phase and gain."""
-        step = 1 + self.clock_error
-        coarse = self.phase_at(self.at + np.arange(first, first + count, PHASE_STEP) * step)
-        turns = phasor(coarse * (-0.5 / np.pi)) * np.float32(1 / self.gain)
-        fine = np.exp(-2j * np.pi * self.cfo * step * np.arange(PHASE_STEP)).astype(np.complex64)
-        return np.ravel(turns[:, None] * fine)[:count]
-
-    def corrected(self, baseband: Baseband, first: int, count: int) -> tuple[Samples, Samples]:
-        """Those samples with the SOI synchronised and at its nominal power; and their `rotation`."""
+    def corrected(self, baseband: Baseband, first: int, count: int) -> Samples:
+        """Those samples of the SOI's clock from `at`, synchronised and at nominal power."""
         edge = 0 if self.equaliser is None else len(self.equaliser) // 2
         wide = fft.next_fast_len(count + 2 * edge) if edge else count
-        step = 1 + self.clock_error
+        step, dc = 1 + self.clock_error, self.dc
         time = self.at + (first - edge) * step
         if baseband.spur:
             baseband = baseband.between(time - 64, time + wide + 128)
-            leak = np.complex64(self.dc) * baseband.carrier_leak()
+            leak, dc = np.complex64(dc) * baseband.carrier_leak(), 0
             baseband = replace(baseband, samples=baseband.samples - leak)
+        phases = self.phase_at(time + np.arange(0, wide, RETIME_BLOCK) * step)
+        ramp = np.exp(-2j * np.pi * self.cfo * step * np.arange(RETIME_BLOCK)) / self.gain
         samples = low_pass(1.0, INTERPOLATOR).retime(
-            baseband.samples, time - baseband.start, step, wide
-        )
-        if not baseband.spur:
-            samples -= np.complex64(self.dc)
-        samples *= (rotation := self.rotation(first - edge, wide))
+            baseband.samples, time - baseband.start, step, dc, phases, ramp.astype(np.complex64)
+        )[:wide]
         if self.equaliser is not None:
             taps = np.zeros(wide, np.complex64)
             taps[np.arange(-edge, edge)] = fft.fftshift(fft.ifft(self.equaliser))
             samples = fft.ifft(fft.fft(samples) * fft.fft(taps), overwrite_x=True)
-        rotation = rotation[edge : edge + count]
-        if baseband.spur:
-            cycles = baseband.spur * (time + edge * step) % 1
-            rotation = rotation * tone(baseband.spur * step, count, cycles)
-        return samples[edge : edge + count], rotation
+        return samples[edge : edge + count]
 
-    def mismatch(self, other: "Sync", periods: range) -> float:
-        """How far two differ over these periods: 1 is as much as the models allow for."""
-        times = self.time(periods.start) + len(periods) * self.spacing / 32 * np.arange(33)
-        ends = (abs(self.time(one) - other.time(one)) for one in (periods.start, periods.stop))
-        degrees = np.degrees(abs(self.phase_at(times) - other.phase_at(times)).max())
-        precision = 0.5**0.5 / self.waveform.constellation.unit  # denser ones need more
-        return max(
-            float(degrees) / TOLERANCE_DEGREES * max(precision, 1),
-            max(ends) / (TOLERANCE_SYMBOLS * self.waveform.symbol_length),
-            abs(20 * math.log10(self.gain / other.gain)) / TOLERANCE_DB * max(precision, 1),
-            abs(self.dc - other.dc) / (TOLERANCE_DC * self.gain),
-        )
+    def corrected_dc(self, spur: float, count: int) -> Samples:
+        """What `corrected` makes of a DC offset of 1, which the front end moved to `spur`."""
+        step = 1 + self.clock_error
+        times = self.at + np.arange(0, count, RETIME_BLOCK) * step
+        turns = phasor(spur * times - self.phase_at(times) / (2 * np.pi)) / np.float32(self.gain)
+        return np.ravel(turns[:, None] * tone((spur - self.cfo) * step, RETIME_BLOCK))[:count]

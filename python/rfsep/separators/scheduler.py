@@ -1,4 +1,4 @@
-"""Windows, overlap, threads and load shedding, for the separator, the canceller and the receiver."""
+"""Windows, overlap, threads and shedding, for the separator, the canceller and the receiver."""
 
 import time
 from abc import ABC, abstractmethod

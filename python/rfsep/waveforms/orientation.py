@@ -61,7 +61,7 @@ def _mirrored_carriers(waveform: Waveform) -> Array | None:
 
 @cache
 def _relabelling(points: Constellation, turns: int, inverted: bool) -> tuple[Array, Floats | None]:
-    """The label that becomes each; and the matrix that does it to LLRs, if it only permutes bits."""
+    """The label that becomes each; and a matrix that does it to LLRs, if bits only move."""
     moved = (points.values.conj() if inverted else points.values) * np.exp(
         2j * np.pi * turns / points.symmetry
     )

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // What received symbols say of their synchronisation. rfsep/receiver/statistics.py explains.
-#include "simd.h"
+#include "../simd.h"
+#include "sums.h"
 
 #include <algorithm>
 #include <cmath>
@@ -87,10 +88,10 @@ KERNEL void slice(const float* symbols,
         }
     }
     std::vector<float> errors = error, excesses = excess, radials = radial, share(count);
-    for (auto* sums : { &errors, &excesses, &radials }) {
+    for (auto* one : { &errors, &excesses, &radials }) {
         if (across)
-            add_neighbours(*sums, carriers, 1, across);
-        add_neighbours(*sums, count, carriers, along);
+            add_neighbours(*one, carriers, 1, across);
+        add_neighbours(*one, count, carriers, along);
     }
     for (int64_t c = 0; c < carriers; c++)
         variance[c] = neighbours(c, carriers, across);
@@ -111,7 +112,7 @@ KERNEL void slice(const float* symbols,
 }
 
 /*!
- * \brief The sums over each period that statistics.py names, `[11, periods]`.
+ * \brief The sums over each period that sums.h names.
  *
  * `table` is `[3, 32, 64]`: concentration, its log I0, and the log-odds of absence, for a variance
  * of 2^(row / 4 - 5.5) and a radius of (column + 0.5) / 24. A single carrier's `slopes` are two
@@ -123,14 +124,15 @@ KERNEL void period_sums(const float* symbols,
                         int64_t periods,
                         int64_t carriers,
                         int64_t order,
+                        const sample* reference,
                         const float* table,
                         const float* slopes,
-                        float* sums)
+                        float* out)
 {
-    constexpr int fields = 11, rows = 32, columns = 64;
+    constexpr int rows = 32, columns = 64;
     constexpr int64_t chunk = 256;
     const int64_t count = periods * carriers;
-    std::fill_n(sums, fields * periods, 0);
+    std::fill_n(out, fields * periods, 0);
     const int64_t lag = 2 * carriers, step = carriers < chunk ? chunk / carriers * carriers : chunk;
     std::vector<float> wide(2 * count + 4 * lag), omega(carriers + 2 * chunk);
     std::copy_n(nearest, 2 * count, wide.begin() + 2 * lag);
@@ -155,27 +157,29 @@ KERNEL void period_sums(const float* symbols,
             weight[n] = 1 / ((noise[n] + 0.02f) * (1 + 4 * noise[n] * noise[n]));
         }
         for (int64_t n = 0; n < size; n++) {
-            terms[0][n] = table[cell[n]], terms[1][n] = 0;
-            terms[2][n] = table[rows * columns + cell[n]];
-            terms[3][n] = table[2 * rows * columns + cell[n]];
+            terms[harmonic_re][n] = table[cell[n]] * reference->real();
+            terms[harmonic_im][n] = table[cell[n]] * reference->imag();
+            terms[chance][n] = table[rows * columns + cell[n]];
+            terms[absence][n] = table[2 * rows * columns + cell[n]];
         }
         for (int64_t power = 0; power < order; power++)
 #pragma omp simd
             for (int64_t n = 0; n < size; n++) {
-                const float re = terms[0][n], im = terms[1][n];
-                terms[0][n] = re * unit_re[n] - im * unit_im[n];
-                terms[1][n] = re * unit_im[n] + im * unit_re[n];
+                const float re = terms[harmonic_re][n], im = terms[harmonic_im][n];
+                terms[harmonic_re][n] = re * unit_re[n] - im * unit_im[n];
+                terms[harmonic_im][n] = re * unit_im[n] + im * unit_re[n];
             }
 #pragma omp simd
         for (int64_t n = 0; n < size; n++) {
             const float re = a[2 * n], im = a[2 * n + 1];
-            terms[4][n] = weight[n] * (z[2 * n] * re + z[2 * n + 1] * im);
-            terms[5][n] = weight[n] * (re * re + im * im);
-            terms[6][n] = weight[n] * (z[2 * n + 1] * re - z[2 * n] * im);
-            terms[7][n] = w[n] * terms[0][n];
-            terms[8][n] = w[n] * terms[1][n];
-            terms[9][n] = w[n] * w[n] * terms[2][n];
-            terms[10][n] = w[n] * terms[2][n];
+            terms[level_re][n] = weight[n] * (z[2 * n] * re + z[2 * n + 1] * im);
+            terms[energy][n] = weight[n] * (re * re + im * im);
+            terms[level_im][n] = weight[n] * (z[2 * n + 1] * re - z[2 * n] * im);
+            terms[novelty][n] = (re != a[2 * n - lag]) | (im != a[2 * n + 1 - lag]);
+            terms[lateness_re][n] = w[n] * terms[harmonic_re][n];
+            terms[lateness_im][n] = w[n] * terms[harmonic_im][n];
+            terms[sensitivity][n] = w[n] * w[n] * terms[chance][n];
+            terms[tilt][n] = w[n] * terms[chance][n];
         }
         if (carriers == 1) {
 #pragma omp simd
@@ -183,11 +187,12 @@ KERNEL void period_sums(const float* symbols,
                 const float *re = a + 2 * n, *im = re + 1;
                 const float x = slopes[0] * (re[-2] - re[2]) + slopes[1] * (re[-4] - re[4]);
                 const float y = slopes[0] * (im[-2] - im[2]) + slopes[1] * (im[-4] - im[4]);
-                terms[7][n] = weight[n] * ((z[2 * n] - *re) * x + (z[2 * n + 1] - *im) * y);
-                terms[9][n] = weight[n] * (x * x + y * y);
+                terms[lateness_re][n] =
+                    weight[n] * ((z[2 * n] - *re) * x + (z[2 * n + 1] - *im) * y);
+                terms[sensitivity][n] = weight[n] * (x * x + y * y);
             }
             for (int f = 0; f < fields; f++)
-                std::copy_n(terms[f], size, sums + f * periods + first);
+                std::copy_n(terms[f], size, out + f * periods + first);
             continue;
         }
         for (int64_t n = 0, end; n < size; n = end) {
@@ -198,7 +203,7 @@ KERNEL void period_sums(const float* symbols,
 #pragma omp simd reduction(+ : sum)
                 for (int64_t i = n; i < end; i++)
                     sum += terms[f][i];
-                sums[f * periods + period] += sum;
+                out[f * periods + period] += sum;
             }
         }
     }

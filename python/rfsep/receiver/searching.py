@@ -1,0 +1,163 @@
+"""The state SEARCHING: candidates from coarse views, which the separator must confirm."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+
+from rfsep.arrays import SILENT, power
+from rfsep.interferers.watch import Watch, watched
+from rfsep.receiver.acquisition import FEWEST_SYMBOLS, Candidate, acquire
+from rfsep.receiver.attempt import ALWAYS
+from rfsep.receiver.baseband import Baseband
+from rfsep.receiver.identity import has_constant_envelope
+from rfsep.receiver.layout import receivable
+from rfsep.receiver.scene import Scene
+from rfsep.receiver.segment import Segment
+from rfsep.receiver.settling import Settled, Stretch, around
+from rfsep.receiver.sync import Sync
+from rfsep.receiver.tracking import NEW_LOCK
+from rfsep.receiver.views import DEMODULATED_GAINS, LEVEL, View, band_edge, less_interferer, views
+from rfsep.separators.auto import Auto
+
+MOST_SEARCHES = 64  # in a window
+BEYOND_SEARCH = 1.1  # times the search, up to which a lock is taken
+ALIASES = 3  # that are stepped through
+# Nats a symbol, that a burst needs if it has no preamble to vouch for it: QPSK at 9 dB Es/N0. With
+# less, a packet of Wi-Fi's QAM cannot be told from the SOI in noise.
+CLEAR_BURST = 0.4
+
+Span: TypeAlias = tuple[float, float]
+
+
+class Search:
+    """Of one window. `watch` is what is known of the interferer, for later ones too."""
+
+    def __init__(self, scene: Scene, watch: Watch) -> None:
+        self._scene, self.watch = scene, watch
+        self._waveform = receivable(scene.separator.waveform)
+
+    def beside(self, followed: Segment | None) -> list[Segment]:
+        """The locks in whatever that leaves unexplained."""
+        scene, segments = self._scene, []
+        gaps = [(scene.keep[0] - scene.layout.look_back, scene.stop)]
+        gaps = self._without(gaps, followed.times(followed.possible)) if followed else gaps
+        for _ in range(MOST_SEARCHES):
+            if not gaps:
+                break
+            found, explained = self._search(*gaps[0])
+            segments += found
+            gaps = self._without(gaps, explained)
+        return segments
+
+    def _without(self, gaps: list[Span], explained: Span) -> list[Span]:
+        """What is left of them that reaches into the periods which this window answers for."""
+        (start, stop), keep = explained, self._scene.keep
+        parts = (part for a, b in gaps for part in ((a, min(b, start)), (max(a, stop), b)))
+        return [
+            (a, b) for a, b in parts if min(b, keep[1]) - max(a, keep[0]) > self._waveform.duration
+        ]
+
+    def _search(self, first: float, last: float) -> tuple[list[Segment], Span]:
+        """A new lock in this gap, and the part of the gap that need not be searched again."""
+        scene = self._scene
+        for candidate in self._candidates(scene.with_history.between(first, last)):
+            if candidate.stop <= scene.keep[0] or candidate.start >= scene.keep[1]:
+                return [], (candidate.start, candidate.stop)  # a burst that is another window's
+            if segments := self._segments(candidate, first, last):
+                start, stop = segments[-1].times(segments[-1].possible)
+                return segments, (min(start, candidate.start), max(stop, candidate.stop))
+        return [], (first, last)
+
+    def _candidates(self, baseband: Baseband) -> Iterator[Candidate]:
+        waveform, reach = self._waveform, self._scene.tuning.reach
+        shortest = max(FEWEST_SYMBOLS * waveform.symbol_length, 2 * waveform.duration)
+        if len(baseband.samples) < shortest or power(baseband.samples) < SILENT:
+            return
+        scale = power(baseband.samples) ** 0.5 / LEVEL
+        baseband = replace(baseband, samples=baseband.samples * np.float32(1 / scale))
+        for view in self._views(baseband, band_edge(waveform, reach)):
+            for candidate in acquire(view, baseband.start, waveform, reach):
+                sync = candidate.sync
+                if abs(sync.cfo) < BEYOND_SEARCH * reach and not candidate.identity.objection:
+                    for gain in view.gains:
+                        scaled = replace(sync, gain=sync.gain * scale * gain, dc=sync.dc * scale)
+                        yield candidate._replace(sync=scaled)
+
+    def _views(self, baseband: Baseband, edge: float) -> Iterator[View]:
+        samples, leak = baseband.samples, baseband.carrier_leak()
+        yield from views(samples, leak, edge)
+        if isinstance(self._scene.separator, Auto) and len(samples) > self._scene.layout.short:
+            dc = complex(np.mean(samples * leak.conj()))
+            centred = samples - np.complex64(dc) * leak
+            self.watch = watch = watched(self.watch, centred, 0, None)
+            if watch.finding and watch.present:
+                rest = less_interferer(centred, watch.finding.structure, edge)
+                yield from () if rest is None else [View(rest, dc, gains=DEMODULATED_GAINS)]
+
+    def _segments(self, candidate: Candidate, first: float, last: float) -> list[Segment]:
+        """Its segment in this window, after that in the one before if it goes back so far."""
+        scene, layout = self._scene, self._scene.layout
+        limits = (
+            first if first > scene.keep[0] else -math.inf,
+            last if last < scene.stop else math.inf,
+        )
+        spare = (layout.short - (candidate.stop - candidate.start)) / 2
+        if spare > 1.5 * layout.context and layout.short < layout.length:
+            sync = scene.framed(candidate.sync, candidate.start - spare, layout.short)
+            ends = (round(sync.period(time)) for time in (candidate.start, candidate.stop))
+            stretch, spare = (
+                scene.stretch(scene.with_history, layout.short, *limits),
+                spare - layout.context,
+            )
+            burst = self._confirmed(candidate, stretch, sync, around(range(*ends), self._waveform))
+            keep = candidate.start - spare, min(candidate.stop + spare, scene.keep[1])
+            return [scene.segment(burst, *keep)] if burst else []
+
+        sync = scene.framed(candidate.sync, scene.start, layout.length)
+        stretch = scene.stretch(scene.with_history, layout.length, *limits)
+        if not (settled := self._confirmed(candidate, stretch, sync, ALWAYS)):
+            return []
+        segment, start = scene.segment(settled, *scene.keep), scene.keep[0]
+        if segment.possible.start > segment.keep.start or not scene.window.start:
+            return [segment]
+        # It must be the same signal, and not another burst that happens to share its timing.
+        began = candidate.start - layout.context
+        stretch = scene.stretch(
+            scene.with_history, layout.length, began if began > first else -math.inf
+        )
+        sync = scene.framed(segment.sync, scene.start - layout.hop, layout.length)
+        earlier = stretch.settle(sync, sync)
+        if earlier and earlier.fit.sync.time(earlier.fit.lock.possible.stop) >= start:
+            return [scene.segment(earlier, start - layout.hop, start), segment]
+        return [segment]
+
+    def _confirmed(
+        self, candidate: Candidate, stretch: Stretch, sync: Sync, present: range
+    ) -> Settled | None:
+        waveform = self._waveform
+        for _ in range(ALIASES):
+            if not (settled := stretch.settle(sync, sync, present)):
+                return None
+            sure, possible, evidence = settled.fit.lock
+            symbols = len(sure) * waveform.carriers
+            # With too few symbols here, most of it is in another window, which the view took in.
+            identity = settled.identity() if symbols >= FEWEST_SYMBOLS else candidate.identity
+            if not identity.is_alias:
+                break
+            sync = identity.moved(settled.fit.sync)
+        done, periods = settled.attempt, settled.periods
+        is_burst = periods.start < possible.start and possible.stop < periods.stop
+        nearest = done.reading.found.nearest[sure.start : sure.stop]
+        if (
+            identity.objection
+            or identity.is_alias
+            or identity.is_ambiguous
+            or max(evidence, candidate.evidence) < NEW_LOCK
+            or (is_burst and evidence < CLEAR_BURST * symbols and not self._scene.layout.packets)
+            or has_constant_envelope(waveform, done.mixture[done.part(sure)], nearest)
+        ):
+            return None
+        return settled.levelled().equalised()
