@@ -19,8 +19,8 @@ parameters:
   label: Waveform
   dtype: string
   default: 'qpsk'
-  options: ['qpsk', 'ofdm', 'qpsk2']
-  option_labels: ['QPSK', 'OFDM', 'QPSK, 4 samples a symbol']
+  options: ['qpsk', 'ofdm', 'qpsk2', 'qam16', 'bpsk:sps=8,rolloff=0.35']
+  option_labels: ['QPSK', 'OFDM', 'QPSK, 4 samples a symbol', '16-QAM', 'bpsk:sps=8,rolloff=0.35']
 - id: sample_rate
   label: Sample Rate (Hz)
   dtype: real
@@ -30,6 +30,23 @@ parameters:
   dtype: real
   default: '0'
   hide: ${ 'none' if waveform_rate else 'part' }
+- id: offset
+  label: Offset (Hz)
+  dtype: real
+  default: '0'
+  hide: ${ 'none' if offset else 'part' }
+- id: search
+  label: Search (Hz, 0 for 4%)
+  dtype: real
+  default: '0'
+  hide: ${ 'none' if search else 'part' }
+- id: invert
+  label: Spectrum
+  dtype: bool
+  default: 'False'
+  options: ['False', 'True']
+  option_labels: ['Upright', 'Inverted']
+  hide: ${ 'none' if invert else 'part' }
 - id: packets
   label: Packets
   dtype: bool
@@ -76,6 +93,9 @@ inputs:
 - domain: message
   id: method
   optional: true
+- domain: message
+  id: offset
+  optional: true
 
 outputs:
 - label: soi
@@ -97,12 +117,13 @@ outputs:
   optional: true
 
 asserts:
-- ${ str(soi).partition(':')[0].strip().lower() in ('qpsk', 'ofdm', 'qpsk2') }
+- ${ str(soi).partition(':')[0].strip().lower() in ('bpsk', 'qpsk', 'qpsk2', '8psk', 'qam16', 'ofdm', 'custom') }
 - ${ method not in ('fast', 'unet', 'wavenet') or soi in ('qpsk', 'ofdm') }
 - ${ method != 'file' or len(model) > 0 }
 - ${ sample_rate >= 0 and waveform_rate >= 0 }
 - ${ sample_rate > 0 or waveform_rate == 0 }
-- ${ 5120 <= window <= 2097152 and window % 2560 == 0 }
+- ${ 2 * abs(offset) <= sample_rate and 0 <= 2 * search <= sample_rate }
+- ${ 5120 <= window <= 2097152 }
 - ${ 0 <= threads <= 256 }
 
 templates:
@@ -124,6 +145,9 @@ templates:
         packets=${packets},
         sample_rate=${sample_rate},
         waveform_rate=${waveform_rate},
+        offset=${offset},
+        search=${search},
+        invert=${invert},
         live=${live},
         device=${device},
         window=${window},
@@ -132,20 +156,28 @@ templates:
   callbacks:
   - set_method(${model} if ${method} == 'file' else ${method})
   - set_sample_rate(${sample_rate})
+  - set_offset(${offset})
+  - set_search(${search})
+  - set_invert(${invert})
 
 documentation: >-
-  Takes a radio's samples at any gain, timing and phase, with a carrier offset up to 0.005
-  cycles a sample and a clock error up to 20 ppm, and runs a separator inside its tracking
-  loops. Nothing comes out while it is unlocked.
+  Takes a radio's samples at any gain, timing and phase, continuous or in bursts, and runs a
+  separator inside its tracking loops. Nothing comes out while it is unlocked, and if it never
+  locks it logs the likely cause.
 
 
-  Waveform Rate is the rate at which the SOI was sent; leave it 0 if that is the Sample Rate.
-  The outputs are at the waveform's rate.
+  It looks for the carrier within Search of Offset. A Search of 0 is 4% of the waveform's sample
+  rate: 80 kHz at 2 MS/s. The sample clock may be 50 ppm out. Offset also follows messages.
 
 
-  Without Packets, the outputs may be a quarter turn out, which a BER Sink in PRBS mode allows
-  for. With Packets, they are not; the LLR and bits outputs carry payloads only, and payloads
-  whose CRC holds go to the pdus port. LLRs are positive for bit 1.
+  Waveform Rate is the rate at which the SOI was sent; leave it 0 if that is the Sample Rate. A
+  radio's rx_rate tag replaces Sample Rate. The outputs are at the waveform's rate.
+
+
+  Packets and PRBS-15 resolve the phase ambiguity (90 degrees for QPSK) and show an inverted
+  spectrum. With other data, use a differential waveform, and set Spectrum yourself. With Packets,
+  the LLR and bits outputs carry payloads only, and payloads whose CRC holds go to the pdus port.
+  LLRs are positive for bit 1.
 
 
   Tags: "lock" where lock begins; "sync" on each window, with cfo, cfo_hz, clock_ppm, sinr_db

@@ -14,8 +14,8 @@ parameters:
   label: Data
   dtype: string
   default: 'random'
-  options: ['random', 'prbs', 'input']
-  option_labels: ['Random', 'PRBS-15', 'Input port']
+  options: ['random', 'prbs', 'input', 'pdus']
+  option_labels: ['Random', 'PRBS-15', 'Input port', 'PDUs, as bursts']
 - id: seed
   label: Seed
   dtype: int
@@ -51,6 +51,9 @@ inputs:
 - label: in
   dtype: byte
   hide: ${ data != 'input' }
+- domain: message
+  id: pdus
+  hide: ${ data != 'pdus' }
 
 outputs:
 - label: soi
@@ -64,7 +67,7 @@ asserts:
 - ${ seed >= 0 }
 - ${ length >= 0 }
 - ${ frame_length > 0 }
-- ${ not (packets and soi == 'qam16') }
+- ${ data != 'pdus' or not (frames or length) }
 
 templates:
   imports: from gnuradio import rfsep
@@ -94,12 +97,13 @@ documentation: >-
   The second output has the same bits, one a byte, as the reference for a BER Sink.
 
 
-  Data is random bits from the seed; PRBS-15, which a BER Sink can lock to with no reference; or
-  bits from the input port, one a byte.
+  Data is random bits from the seed; PRBS-15, which a BER Sink can lock to with no reference;
+  bits from the input port, one a byte; or PDUs of bytes. Each PDU goes out as one burst, tagged
+  tx_sob, tx_eob and packet_len for a USRP Sink, with no samples between bursts.
 
 
   With Packets, each 256 bytes of data get a preamble, a sequence number and a CRC, with which
-  the Receiver resolves the quarter-turn ambiguity and delivers PDUs. The bits output then has
+  the Receiver resolves the phase ambiguity and delivers PDUs. The bits output then has
   the payloads only.
 
 

@@ -29,7 +29,7 @@ def fenced(page, language):
 
 def make_files():
     soi, qpsk = transmission("qpsk", 2 * FRAME)[0], WAVEFORMS["qpsk"]
-    sent = qpsk.modulate(Packetiser(qpsk).push(np.zeros(5 * 2048, np.uint8)))
+    sent = qpsk.modulate(Packetiser().push(np.zeros(5 * 2048, np.uint8)))
     interferer = wideband_fm(2 * FRAME, 10)
     recordings = {
         "interferer": interferer,

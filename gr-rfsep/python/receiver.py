@@ -171,6 +171,7 @@ class receiver(StreamingBlock[Receiver]):
             self._drop_tags(engine.given_up)
             self._tag_long_gap(engine.waveform.periods(int(engine.given_up / engine.tuning.ratio)))
         is_due = engine.given_up > PATIENCE * engine.hop or (self._ended and not engine.busy)
+        is_due &= self._separator.thread_safe or self._ended  # a diagnosis runs it too
         if is_due and not self._latest and self._diagnosed != engine.tuning:
             self._diagnosed, diagnosis = (
                 engine.tuning,

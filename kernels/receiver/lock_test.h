@@ -81,11 +81,12 @@ inline std::vector<uint8_t> likeliest_states(const std::vector<float>& odds,
     return path;
 }
 
-//! The run of locked periods with the most evidence. Its evidence is 0 if that is too little.
+//! The run of locked periods that holds `anchor`, or else has the most evidence: 0 if too little.
 inline lock best_run(const std::vector<uint8_t>& path,
                      const std::vector<float>& odds,
                      const sums& each,
-                     int64_t symbols)
+                     int64_t symbols,
+                     int64_t anchor)
 {
     lock best;
     for (int64_t t = 0, count = path.size(); t < count; t++) {
@@ -100,6 +101,10 @@ inline lock best_run(const std::vector<uint8_t>& path,
                 run.evidence = rise, run.sure = { from, t + 1 };
         }
         run.possible.stop = t;
+        if (run.possible.start <= anchor && anchor < t && run.evidence > held) {
+            best = run;
+            break;
+        }
         best = run.evidence > std::max<double>(best.evidence, held) ? run : best;
     }
     // A frequency that was measured over the sure periods holds for only so long beyond them.

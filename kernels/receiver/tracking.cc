@@ -40,6 +40,7 @@ void remove_line(
  * \param own, witness sums for each period; the second's can only speak against a lock
  * \param vetoes log-odds for each period, likewise
  * \param size periods to a block
+ * \param anchor a period whose run is preferred
  * \param times of each block's middle, in samples
  * \param wander comes as the phase that was applied apart from a line, and goes as what should be
  * \param levels receives each block's amplitude
@@ -50,6 +51,7 @@ KERNEL void track(const float* own,
                   const float* vetoes,
                   int64_t periods,
                   int64_t size,
+                  int64_t anchor,
                   int64_t carriers,
                   int64_t order,
                   double symbol_length,
@@ -85,7 +87,7 @@ KERNEL void track(const float* own,
             (slip && (b == slip - 1 || b == slip)))
             std::fill_n(
                 path.begin() + b * size, std::min(size, periods - b * size), lock_test::other);
-    const auto [sure, possible, evidence] = lock_test::best_run(path, odds, each, carriers);
+    const auto [sure, possible, evidence] = lock_test::best_run(path, odds, each, carriers, anchor);
     out->sure_start = sure.start, out->sure_stop = sure.stop, out->evidence = evidence;
     out->possible_start = possible.start, out->possible_stop = possible.stop;
     if (!evidence)

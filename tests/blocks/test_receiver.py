@@ -1,9 +1,11 @@
 import sys
+import time
 
 import numpy as np
 import pmt
 import pytest
 from gnuradio import blocks, channels, gr, rfsep
+from scipy import signal
 
 from graphs import run_block, source, tag
 from rfsep.emitters.radio import Radio
@@ -42,7 +44,7 @@ def test_prbs_through_gnu_radios_channel_model_with_a_wandering_carrier():
 
 @pytest.mark.parametrize("soi", ["qpsk", "ofdm"])
 @pytest.mark.parametrize("turns", range(4))
-def test_packets_come_out_checked_at_any_quarter_turn(soi, turns, rng):
+def test_packets_come_out_checked_at_any_rotation(soi, turns, rng):
     payloads = rng.integers(256, size=(12 if soi == "qpsk" else 90, PAYLOAD_BYTES), dtype=np.uint8)
     payloads[3:6] = 0
     sent, reference = run_block(
@@ -84,7 +86,7 @@ def test_time_tags_stay_true_across_a_gap_and_a_tag_alone_resets_nothing(soi, rn
     np.testing.assert_array_equal(out.data, llr.data > 0)
     assert any(message["locked"] for message in status)
     *earlier, last = out.tags("rx_time")
-    checked = [(at, time) for at, time in earlier if sum(time) < 6.09] + [last]
+    checked = [(at, when) for at, when in earlier if sum(when) < 6.09] + [last]
     assert len(checked) == 3
     for at, (whole, fraction) in checked:
         periods = ((whole + fraction - 5.9) * 1e6 + 21.3) / waveform.period
@@ -140,10 +142,36 @@ def test_a_live_receiver_that_is_swamped_sheds_and_keeps_its_lock():
     assert receiver.locked()
 
 
-@pytest.mark.parametrize("time", [0.0, 7, 2.5])
-def test_a_radios_tags_may_be_plain_numbers(time):
+@pytest.mark.parametrize("seconds", [0.0, 7, 2.5])
+def test_a_radios_tags_may_be_plain_numbers(seconds):
     samples = transmission("qpsk", 2 * FRAME)[0][3:]
-    tags = [tag(0, "rx_rate", 1_000_000), tag(0, "rx_time", time)]
+    tags = [tag(0, "rx_rate", 1_000_000), tag(0, "rx_time", seconds)]
     (out,) = run_block(rfsep.receiver("lmmse"), samples, tags=tags)
     assert out.tags("rx_rate") == [(0, 1e6)]
-    assert sum(out.tags("rx_time")[0][1]) == pytest.approx(time, abs=2e-5)
+    assert sum(out.tags("rx_time")[0][1]) == pytest.approx(seconds, abs=2e-5)
+
+
+def test_the_radios_true_rate_is_used():
+    sent, bits = transmission("qpsk", 3 * FRAME)
+    capture = signal.resample(sent, 3 * FRAME + 96).astype("F") + noise(3 * FRAME + 96, -20)
+    tags = [tag(0, "rx_rate", 1e6 * len(capture) / len(sent))]
+    _, out = run_block(rfsep.receiver("fast", sample_rate=1e6), capture, tags=tags, outputs=2)
+    assert len(out.data) > len(bits) - 8
+    assert len(out.tags("lock")) == 1
+
+
+def test_the_offset_can_be_moved_while_running():
+    graph, receiver = gr.top_block(), rfsep.receiver("fast", sample_rate=1e6, search=5e3)
+    shift = blocks.rotator_cc(2 * np.pi * 0.2)
+    graph.connect(rfsep.soi_source(), shift, receiver, blocks.null_sink(8))
+    graph.start()
+    while "+200,000 Hz" not in receiver.summary():
+        time.sleep(0.01)
+    receiver.set_offset(198e3)
+    while not receiver.locked():
+        time.sleep(0.01)
+    graph.stop()
+    graph.wait()
+    assert receiver.cfo() == pytest.approx(0.2, abs=1e-5)
+    with pytest.raises(ValueError, match="offset"):
+        receiver.set_offset(6e5)

@@ -6,11 +6,12 @@ from gnuradio import rfsep
 
 from graphs import run_block
 from rfsep.dsp.tones import phasor
+from rfsep.emitters.radio import Radio
 from rfsep.errors import RfsepError
 from rfsep.receiver.guard import SyncGuard
 from rfsep.separators import Stream
-from rfsep.waveforms import FRAME, get_waveform
-from signals import noise, separator_for, transmission
+from rfsep.waveforms import FRAME, WAVEFORMS, get_waveform
+from signals import noise, separator_for, transmission, wideband_fm
 
 
 @pytest.mark.parametrize(("soi", "lost"), [("qpsk", 8), ("ofdm", 8), ("qpsk:sps=6.4", 3)])
@@ -33,3 +34,34 @@ def test_an_idling_radio_of_the_same_rate_is_not_taken_for_the_soi(soi):
     idle = np.roll(get_waveform("qpsk").shape(turning, 0, 2 * FRAME), 5)
     mixture = transmission(soi, 2 * FRAME)[0] + 4 * idle + noise(2 * FRAME, -20)
     assert len(run_block(rfsep.separator(soi=soi), mixture)[0].data) == len(mixture)
+
+
+def guarded(soi, radio, level_db):
+    capture = radio.receive(
+        transmission(soi, 2 * FRAME)[0], wideband_fm(FRAME, level_db), np.random.default_rng(0)
+    )
+    guard = SyncGuard(separator_for("lmmse", soi))
+    for chunk in Stream(separator_for("lmmse", soi)).run([capture]):
+        guard.check(chunk)
+
+
+@pytest.mark.parametrize("soi", WAVEFORMS)
+@pytest.mark.parametrize(
+    ("fault", "radio"),
+    [
+        ("frequency", Radio(cfo=1e-3)),
+        ("delay", Radio(start=6)),
+        ("phase", Radio(phase=0.7)),
+        ("gain", Radio(gain=1e-3)),
+        ("gain", Radio(gain=4)),
+    ],
+)
+def test_the_guard_points_to_the_receiver(soi, fault, radio):
+    with pytest.raises(RfsepError, match=f"{fault}.*rfsep receive"):
+        guarded(soi, radio, -10)
+
+
+@pytest.mark.parametrize("soi", WAVEFORMS)
+def test_the_guard_passes_what_is_synchronised(soi):
+    for level_db in (-99, -5, 5, 15, 30):
+        guarded(soi, Radio(), level_db)

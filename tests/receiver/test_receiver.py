@@ -8,15 +8,16 @@ from hypothesis import given, settings, strategies
 from scipy import signal
 from scipy.special import erfc
 
+from rfsep.dsp.tones import tone
+from rfsep.emitters.parts import normalised
 from rfsep.emitters.radio import Radio
 from rfsep.emitters.sources import open_source
 from rfsep.errors import RfsepError
 from rfsep.evaluation.link import link_errors
 from rfsep.receiver import Receiver
-from rfsep.receiver.guard import SyncGuard
 from rfsep.recordings import open_recording
-from rfsep.separators import Stream, open_separator, separate
-from rfsep.waveforms import FRAME, WAVEFORMS
+from rfsep.separators import open_separator, separate
+from rfsep.waveforms import FRAME, WAVEFORMS, get_waveform
 from signals import ber, noise, separator_for, transmission, wideband_fm
 
 both = pytest.mark.parametrize("soi", ["qpsk", "ofdm"])
@@ -27,7 +28,7 @@ def link(soi, radio, interference, method="general", **options):
     samples, bits = transmission(soi, len(interference) + 4000)
     capture = radio.receive(samples, interference, np.random.default_rng(0))
     receptions = list(Receiver(separator_for(method, soi), **options).run([capture]))
-    return receptions, link_errors(receptions, bits, WAVEFORMS[soi], radio, len(capture))
+    return receptions, link_errors(receptions, bits, get_waveform(soi), radio, len(capture))
 
 
 @both
@@ -138,7 +139,7 @@ def test_a_short_silence_gives_no_bits(soi):
 
 @both
 @pytest.mark.parametrize("step_db", [-20, -5, 10])
-def test_a_gain_step_costs_little_and_keeps_the_quarter_turn(soi, step_db):
+def test_a_gain_step_costs_little_and_keeps_the_rotation(soi, step_db):
     radio = replace(RADIO, gain_steps=((150_000, step_db),))
     receptions, _ = link(soi, radio, wideband_fm(8 * FRAME, -12))
     as_one = [replace(reception, acquired=not index) for index, reception in enumerate(receptions)]
@@ -197,32 +198,100 @@ def test_the_reported_rate_counts_waiting_when_there_is_work_to_do(monkeypatch):
     assert 0 < receiver.load.samples_per_second < 2 * FRAME / pause_s
 
 
-def guarded(soi, radio, level_db):
-    capture = radio.receive(
-        transmission(soi, 2 * FRAME)[0], wideband_fm(FRAME, level_db), np.random.default_rng(0)
-    )
-    guard = SyncGuard(separator_for("lmmse", soi))
-    for chunk in Stream(separator_for("lmmse", soi)).run([capture]):
-        guard.check(chunk)
-
-
-@pytest.mark.parametrize("soi", WAVEFORMS)
 @pytest.mark.parametrize(
-    ("fault", "radio"),
+    "soi",
     [
-        ("frequency", Radio(cfo=1e-3)),
-        ("delay", Radio(start=6)),
-        ("phase", Radio(phase=0.7)),
-        ("gain", Radio(gain=1e-3)),
-        ("gain", Radio(gain=4)),
+        "bpsk:sps=8,rolloff=0.35,differential=1",
+        "qpsk:sps=6.4,rolloff=0.25",
+        "8psk:sps=10,rolloff=0.35",
+        "qam16",
+        "ofdm:fft=128,prefix=16,carriers=96",
     ],
 )
-def test_the_guard_points_to_the_receiver(soi, fault, radio):
-    with pytest.raises(RfsepError, match=f"{fault}.*rfsep receive"):
-        guarded(soi, radio, -10)
+def test_any_waveform_from_its_first_symbols_under_fm(soi):
+    interference = wideband_fm(3 * FRAME, 12)
+    receptions, errors = link(soi, replace(RADIO, cfo=0.031, clock_error=-4.5e-5), interference)
+    truth, sent = transmission(soi, len(interference))
+    ideal = separate(separator_for("general", soi), truth + interference + noise(len(truth), -20))
+    assert errors.ber < 1.5 * ber(ideal[1], sent) + 1e-3
+    assert [one.acquired for one in receptions].count(True) == 1
+    bits, waveform = sum(len(one.llr) for one in receptions), receptions[0].waveform
+    assert abs(sum(len(one.estimate) for one in receptions) - waveform.sample_count(bits)) <= 1
 
 
-@pytest.mark.parametrize("soi", WAVEFORMS)
-def test_the_guard_passes_what_is_synchronised(soi):
-    for level_db in (-99, -5, 5, 15, 30):
-        guarded(soi, Radio(), level_db)
+@both
+def test_it_acquires_under_a_digital_interferer(soi):
+    interference = 10 * normalised(open_source("gen:nr:0").read(0, 3 * FRAME))
+    receptions, errors = link(soi, replace(RADIO, cfo=0.02), interference, "auto")
+    assert "OFDM" in receptions[-1].interferer
+    assert errors.ber < 0.05 < link(soi, RADIO, interference, "fast")[1].ber
+
+
+@both
+def test_phase_noise_is_tracked_and_a_dc_step_removed(soi):
+    interference = noise(5 * FRAME, -30) + 3 * (np.arange(5 * FRAME) > 90_000)
+    receptions, errors = link(soi, replace(RADIO, phase_noise=0.003), interference.astype("F"))
+    assert errors.ber < 2e-4
+    assert sum(one.acquired for one in receptions) == 1
+
+
+@both
+@pytest.mark.parametrize("degrees", [45, 60, 120])
+def test_a_jump_in_phase_starts_a_new_lock(soi, degrees):
+    samples, bits = transmission(soi, 3 * FRAME)
+    samples[60_000:] *= np.exp(1j * np.radians(degrees))
+    receptions = list(Receiver(separator_for("fast", soi)).run([samples + noise(3 * FRAME, -20)]))
+    starts = [one.offset for one in receptions if one.acquired]
+    assert starts == pytest.approx([0, 60_000], abs=1100)
+    assert link_errors(receptions, bits, WAVEFORMS[soi], Radio(), 0).ber < 2e-3
+
+
+def test_ofdm_does_not_follow_a_slip_of_less_than_a_sample():
+    samples, bits = transmission("ofdm", 5 * FRAME)
+    capture = RADIO.receive(samples, wideband_fm(190_000, 6), np.random.default_rng(0))
+    # 625 symbols and 200 cycles: only the clock error, three quarters of a sample, shows.
+    capture = np.delete(capture, slice(60_000, 110_000))
+    last = list(Receiver(separator_for("general", "ofdm")).run([capture]))[-1]
+    radio = replace(RADIO, start=RADIO.start + 50_000)
+    assert link_errors([replace(last, acquired=True)], bits, last.waveform, radio, 0).ber < 0.01
+
+
+@settings(max_examples=8)
+@given(strategies.integers(1, 3), strategies.floats(0, 1))
+def test_a_short_echo_turns_no_subcarrier(delay, cycles):
+    radio = replace(RADIO, echo=(delay, 0.316 * np.exp(2j * np.pi * cycles)))
+    assert link("ofdm", radio, noise(FRAME, -99), "lmmse")[1].ber < 2e-3
+
+
+@pytest.mark.parametrize("invert", [False, True])
+def test_an_offset_in_a_wider_capture_with_its_own_dc(invert):
+    samples, bits = transmission("qpsk", 2 * FRAME)
+    wide = signal.resample(samples.conj() if invert else samples, 2 * FRAME * 13 // 5)
+    capture = wide * tone(0.1, len(wide)) + noise(len(wide), -20) + 2
+    options = {"rate_ratio": 2.6, "offset": 0.098, "search": 0.003, "invert": invert}
+    receptions = list(Receiver(separator_for("fast"), **options).run([capture]))
+    assert receptions[1].cfo == pytest.approx(0.1, abs=1e-6)
+    at_own_rate = [replace(one, offset=one.offset / 2.6) for one in receptions]
+    assert link_errors(at_own_rate, bits, WAVEFORMS["qpsk"], Radio(), 2 * FRAME).ber < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("sent", "radio", "cause"),
+    [
+        ("qpsk", Radio(cfo=0.11), "+220,000 Hz"),
+        ("qam16", Radio(), "16-QAM"),
+        ("qpsk:sps=16.5", Radio(), "sample rate"),
+        ("qpsk", Radio(noise_db=25), "SINR"),
+    ],
+)
+def test_the_likely_cause_of_no_lock_is_named(sent, radio, cause):
+    samples, receiver = transmission(sent, FRAME)[0], Receiver(separator_for("fast"))
+    assert not list(
+        receiver.run([radio.receive(samples, noise(FRAME, -20), np.random.default_rng(0))])
+    )
+    assert cause in receiver.diagnosis(2e6)
+
+
+def test_ofdm_with_nothing_to_find_it_by_is_refused():
+    with pytest.raises(RfsepError, match="cyclic prefix"):
+        Receiver(separator_for("none", "ofdm:fft=64,prefix=0,carriers=48"))

@@ -1,5 +1,4 @@
 import json
-import logging
 from importlib import metadata
 
 import numpy as np
@@ -9,7 +8,7 @@ import pytest
 from rfsep.errors import RfsepError
 from rfsep.separators import open_separator, runtime, separate
 from rfsep.separators.catalogue import shipped_path
-from signals import foreign_model, noise, separator_for
+from signals import foreign_model, noise
 
 
 @pytest.mark.parametrize("shape", [("b", "n", 2), (None, 2, None), (1, 2, 4096), (3, 40_960, 2)])
@@ -63,33 +62,6 @@ def test_absurd_metadata_is_refused(tmp_path, change):
     onnx.save(model, tmp_path / "m.onnx")
     with pytest.raises(RfsepError, match="unusable metadata"):
         open_separator(tmp_path / "m.onnx", "ofdm")
-
-
-def test_cuda_that_is_listed_but_does_not_start(monkeypatch, caplog):
-    monkeypatch.setattr(
-        runtime.onnxruntime(), "get_available_providers", lambda: [runtime.CUDA, runtime.CPU]
-    )
-    with caplog.at_level(logging.INFO, "rfsep"):
-        assert open_separator("fast", device="auto:63").device == "cpu"
-    assert "CUDA did not start" in caplog.text
-    assert "runs on CPUExecutionProvider" in caplog.text
-    with pytest.raises(RfsepError, match="nvidia-smi"):
-        open_separator("fast", device="cuda:63")
-
-
-def test_cuda_with_the_cpu_wheel_names_the_remedy(monkeypatch):
-    monkeypatch.setattr(runtime.onnxruntime(), "get_available_providers", lambda: [runtime.CPU])
-    with pytest.raises(RfsepError, match="pip install onnxruntime-gpu"):
-        open_separator("fast", device="cuda")
-
-
-def test_bound_buffers_give_the_same_results_call_after_call():
-    separator = separator_for("fast", device="cpu")
-    session = separator._session(1, 5120)
-    inputs = [noise(5120, seed=seed).view(np.float32).reshape(1, -1, 2) for seed in range(3)]
-    bound = [separator._run_bound(session, x, "cpu", 0) for x in inputs]
-    for x, outputs in zip(inputs, bound, strict=True):
-        np.testing.assert_array_equal(outputs[1], session.run(None, {"mixture": x})[1])
 
 
 def test_a_users_own_class(tmp_path):

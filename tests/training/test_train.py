@@ -7,10 +7,14 @@ import numpy as np
 import pytest
 import torch
 
+from rfsep.emitters.radio import Radio
 from rfsep.networks.model import load_model
+from rfsep.recordings import open_recording
 from rfsep.separators import open_separator, separate
 from rfsep.separators.catalogue import shipped_path
+from rfsep.training.recovered import interferer_in
 from rfsep.training.step import Optimiser
+from rfsep.waveforms import WAVEFORMS
 from signals import ber, mse_db, noise, transmission, wideband_fm
 
 TINY = ["--arch", "folded:channels=16,passes=1,layers=1", "--device", "cpu"]
@@ -190,3 +194,18 @@ def test_a_demodulating_head_learns_llrs_that_auto_takes(rfsep_command):
     truth, bits = transmission("qpsk", 20_000)
     llr = separate(open_separator("auto:m.onnx"), truth + wideband_fm(20_000, 3, seed=9))[1]
     assert ber(llr, bits) < 0.1
+
+
+def test_the_interferer_is_recovered_from_a_capture_with_the_soi_on(rfsep_command):
+    interferer = wideband_fm(120_000, 10)
+    radio = Radio(start=7.5, phase=2, gain=0.01, noise_db=-30)
+    soi = transmission("qpsk", 121_000)[0]
+    np.save("on.npy", radio.receive(soi, interferer, np.random.default_rng(0)))
+    recovered = interferer_in(open_recording("on.npy"), WAVEFORMS["qpsk"], 10_240).read()
+    assert len(recovered) > 115_000
+    assert np.std(abs(recovered)) < 0.1  # with the SOI in it, 0.7
+    assert "m.onnx" in rfsep_command(
+        "train", "--mixture", "on.npy", *TRAIN[3:], *TINY, "--steps", 2
+    )
+    assert "either" in rfsep_command(*TRAIN, "--mixture", "on.npy", fails=True)
+    assert "no qpsk" in rfsep_command("train", "--mixture", "fm.npy", *TRAIN[3:], fails=True)

@@ -81,10 +81,8 @@ def onnx_runtime() -> str:
             "both wheels are installed, and have overwritten each other: "
             "pip uninstall onnxruntime onnxruntime-gpu, then install one"
         )
-    found = f"{onnxruntime().__version__}, running on {getattr(open_separator(), 'provider', '')}"
-    if "CUDA" not in found and shutil.which("nvidia-smi"):
-        open_separator(device="cuda")  # raises the remedy
-    return found
+    separator = open_separator(device="cuda" if shutil.which("nvidia-smi") else "auto")
+    return f"{onnxruntime().__version__}, running on {getattr(separator, 'provider', '')}"
 
 
 def models() -> str:

@@ -33,10 +33,10 @@ def add_device(parser: ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
 
 
-def add_interference(parser: ArgumentParser) -> None:
+def add_interference(parser: ArgumentParser, required: bool = True) -> None:
     parser.add_argument(
         "--interference",
-        required=True,
+        required=required,
         action="extend",
         nargs="+",
         metavar="REC",

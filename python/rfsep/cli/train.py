@@ -19,8 +19,13 @@ log = logging.getLogger(__name__)
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_soi(parser)
-    options.add_interference(parser)
+    options.add_interference(parser, required=False)
     add = parser.add_argument
+    add(
+        "--mixture",
+        metavar="REC",
+        help="in place of --interference: a radio's capture in which the SOI is on",
+    )
     add("--out", required=True, type=Path, metavar="MODEL.onnx")
     add("--from", dest="start", metavar="MODEL", help="a model, or none (default: general)")
     add(

@@ -9,23 +9,28 @@ from rfsep.arrays import Samples, as_complex, interleaved
 from rfsep.errors import RfsepError
 from rfsep.networks.model import Model, load_model
 from rfsep.separators.base import Place, Separation, Separator
-from rfsep.separators.runtime import parse_device
-from rfsep.separators.stream import GPU_BATCH
+from rfsep.separators.runtime import one_line, parse_device
 from rfsep.waveforms import Waveform
 
 log = logging.getLogger(__name__)
 
+GPU_BATCH = 4  # windows
+
 
 def torch_device(device: str) -> torch.device:
     kind, index = parse_device(device)
-    if kind != "cpu" and index < torch.cuda.device_count():
-        return torch.device("cuda", index)
-    if kind == "cuda":
-        raise RfsepError(
-            f"PyTorch sees no GPU {index}: install its CUDA build and check nvidia-smi; "
-            "or use device cpu"
-        )
-    return torch.device("cpu")
+    if kind == "cpu" or (kind == "auto" and not torch.cuda.device_count()):
+        return torch.device("cpu")
+    try:  # a GPU may be counted though its driver is too old, or PyTorch has no kernels for it
+        ones = torch.ones(1, 1, 8, device=(gpu := torch.device("cuda", index)))
+        torch.nn.functional.conv1d(ones, ones).item()
+        return gpu
+    except (AssertionError, RuntimeError) as error:
+        fault = f"PyTorch cannot use GPU {index}: {one_line(error)}"
+        if kind == "cuda":
+            raise RfsepError(f"{fault}; see docs/install.md, or use device cpu") from error
+        log.warning("%s. The CPU is used", fault)
+        return torch.device("cpu")
 
 
 class TorchSeparator(Separator):

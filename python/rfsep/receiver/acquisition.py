@@ -36,6 +36,15 @@ class Candidate(NamedTuple):
     evidence: float
     identity: Identity
 
+    def is_less_of(self, other: "Candidate") -> bool:
+        """Whether it is the same signal, in a view that shows it less clearly."""
+        waveform, middle = self.sync.waveform, (self.start + self.stop) / 2
+        cycles = (
+            (self.sync.cfo - other.sync.cfo) * waveform.duration * waveform.constellation.symmetry
+        )
+        is_alias = abs(cycles - round(cycles)) < 0.01
+        return is_alias and other.start < middle < other.stop and self.evidence < other.evidence
+
 
 def acquire(view: View, start: int, waveform: Waveform, reach: float) -> Iterator[Candidate]:
     """The strongest first. The view begins at baseband time `start`."""

@@ -10,14 +10,20 @@ from rfsep.interferers.ofdm import OfdmStructure
 from rfsep.interferers.survey import survey
 from rfsep.receiver.acquisition import acquire
 from rfsep.receiver.baseband import Baseband, Tuning
+from rfsep.receiver.layout import Layout, receivable
 from rfsep.receiver.sync import MAX_CLOCK_ERROR
+from rfsep.receiver.synchroniser import Memory, synchronise
+from rfsep.receiver.tracking import NEW_LOCK
 from rfsep.receiver.views import LEVEL, views
-from rfsep.waveforms import Waveform
+from rfsep.separators.base import Separator
+from rfsep.windower import Window
 
 LONGEST = 1 << 16  # samples, at the waveform's rate
 
 
-def diagnose(raw: Samples, waveform: Waveform, tuning: Tuning, sample_rate: float = 0.0) -> str:
+def diagnose(
+    raw: Samples, separator: Separator, layout: Layout, tuning: Tuning, sample_rate: float = 0.0
+) -> str:
     """From some of the input. With the `sample_rate`, frequencies are in Hz."""
 
     def frequency(cycles: float) -> str:
@@ -25,17 +31,17 @@ def diagnose(raw: Samples, waveform: Waveform, tuning: Tuning, sample_rate: floa
             f"{cycles * sample_rate:+,.0f} Hz" if sample_rate else f"{cycles:+.4f} cycles a sample"
         )
 
-    baseband = Baseband.of(raw[: round(LONGEST * tuning.ratio)], 0, tuning)
+    waveform, raw = receivable(separator.waveform), raw[: round(LONGEST * tuning.ratio)]
+    baseband, window = Baseband.of(raw, 0, tuning), Window(raw, 0, slice(0, len(raw)), raw, 0)
     if power(baseband.samples) < SILENT:
         return "the input is silent, or too short"
     samples = baseband.samples * np.float32(LEVEL / power(baseband.samples) ** 0.5)
-    objection = ""
-    for view in views(samples, replace(baseband, samples=samples).carrier_leak(), 0.5):
-        for candidate in acquire(view, 0, waveform, 0.5):
-            objection = objection or candidate.identity.objection
-            if abs(candidate.sync.cfo) > tuning.reach and not candidate.identity.objection:
-                offset = frequency(tuning.input_frequency(candidate.sync.cfo))
-                return f"it is at {offset}, beyond the search; set the offset, or search wider"
+    wide = replace(tuning, search=min(0.5 / tuning.ratio, 0.5))
+    if segments := synchronise(separator, layout, window, wide, Memory())[0]:
+        return f"it is at {frequency(segments[0].cfo)}; set the offset, or search wider"
+    coarse = views(samples, baseband.carrier_leak(), 0.5)
+    found_there = (one for view in coarse for one in acquire(view, 0, waveform, tuning.reach))
+    objection = next((one.identity.objection for one in found_there if one.evidence > NEW_LOCK), "")
     if objection:
         return f"a signal has its symbol rate but is another waveform: {objection}"
     found = survey(samples, Spectrogram.steady(np.zeros(1), np.zeros(1)))

@@ -34,7 +34,7 @@ def follow(scene: Scene, known: Track, is_broken: bool) -> tuple[Segment, Track]
     """`is_broken` if there have been windows without the SOI since it was `known`."""
     length, waveform = scene.layout.length, known.sync.waveform
     sync = predicted = scene.framed(known.sync, scene.start, length)
-    stretch, windows = scene.stretch(scene.baseband, length), known.windows + 1
+    stretch, windows = scene.stretch(scene.baseband, length, scene.keep[0]), known.windows + 1
 
     # Where the mixture itself shows the SOI, the separator need run only once.
     corrected = sync.corrected(scene.baseband, 0, length)

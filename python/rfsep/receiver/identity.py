@@ -22,6 +22,7 @@ from rfsep.receiver.sync import Sync, equaliser_size
 from rfsep.waveforms import Waveform
 from rfsep.waveforms.constellation import PSK8, QAM16, QPSK, Constellation
 from rfsep.waveforms.ofdm import Ofdm
+from rfsep.waveforms.single_carrier import SingleCarrier
 
 RIVALS = {"QPSK": QPSK, "8-PSK": PSK8, "16-QAM": QAM16, "64-QAM": QAM64}
 MOST_SYMBOLS, RIVAL_SYMBOLS = 8192, 600  # that are looked at
@@ -31,6 +32,7 @@ EMPTY = 0.25  # a subcarrier's power; an echo 10 dB down leaves 0.47
 CLEAR_SHIFT = 2.5  # standard deviations by which the right subcarriers must beat their neighbours
 TIMING_LOBE = 0.6  # of M times the delay, over the bandwidth, within which tracking pulls in
 RIPPLE = 1.6  # radians, of M times a subcarrier's phase; an echo 10 dB down gives QPSK 1.3
+OPEN_EYE = 2.5  # standard deviations
 SMOOTH_ENVELOPE = 0.4  # of the SOI's own ripple, which no interferer can take away
 
 
@@ -64,6 +66,7 @@ def identify(waveform: Waveform, samples: Samples, found: Sliced, periods: range
     calm = variance <= 2 * np.median(variance)
     objection = (
         _subcarrier_fault(waveform, symbols)
+        or _off_time(waveform, samples, periods, symbols, calm)
         or _pattern(waveform.constellation, symbols, calm)
         or _rival(waveform.constellation, _equalised(symbols, nearest)[calm])
     )
@@ -151,6 +154,26 @@ def _subcarrier_fault(waveform: Waveform, symbols: Samples) -> str:
     return ""
 
 
+def _off_time(
+    waveform: Waveform, samples: Samples, periods: range, symbols: Samples, calm: Array
+) -> str:
+    """A signal at another rate has a mean Mth power too, but as much between symbols as at them."""
+    if not isinstance(waveform, SingleCarrier):
+        return ""
+    times = waveform.sps * (np.array(periods) + 0.5) + waveform.sps // 2
+    between, errors = waveform.pulse.correlate(samples, times), []
+    for values in (symbols[calm], between[calm.ravel()]):
+        distances = waveform.constellation.nearest(
+            values / np.float32(power(values) ** 0.5 + 1e-20)
+        )[1]
+        errors.append(np.minimum(squared(distances), 1))
+    worse = errors[1] - errors[0]
+    is_sharp = worse.mean() > OPEN_EYE * worse.std() / len(worse) ** 0.5
+    return (
+        "" if is_sharp else "its eye is no more open at this symbol rate than between the symbols"
+    )
+
+
 def _pattern(constellation: Constellation, symbols: Samples, calm: Array) -> str:
     """Data has no moments below the Mth, in its symbols or in their steps."""
     order, units = constellation.symmetry, symbols / (abs(symbols) + np.float32(1e-20))
@@ -179,13 +202,17 @@ def _equalised(symbols: Samples, nearest: Samples) -> Samples:
 def _rival(constellation: Constellation, symbols: Samples) -> str:
     symbols = symbols[:: len(symbols) // RIVAL_SYMBOLS + 1]
     symbols = symbols / np.float32(power(symbols) ** 0.5)
-    own = _log_likelihood(constellation, symbols)
+    # A weak interferer is not Gaussian either, but it is the same with the errors turned.
+    nearest = constellation.values[constellation.nearest(symbols)[0]]
+    nearest = nearest * (np.vdot(nearest, symbols).real / np.vdot(nearest, nearest).real)
+    surrogate = nearest + (symbols - nearest) * np.complex64(np.exp(0.25j * np.pi))
+    own, margin = _log_likelihood(constellation, symbols), RIVAL_ADVANTAGE + 10 / len(symbols)
     for name, rival in RIVALS.items():
-        is_alike = constellation.symmetry % rival.symmetry == 0 and rival.symmetry > 2
-        if rival != constellation and is_alike:
+        if rival != constellation and constellation.symmetry % rival.symmetry == 0:
             moment = np.mean(symbols**rival.symmetry) * harmonic_reference(rival)
-            turned = symbols * np.complex64(np.exp(-1j * np.angle(moment) / rival.symmetry))
-            if _log_likelihood(rival, turned) > own + RIVAL_ADVANTAGE + 10 / len(symbols):
+            turn = np.complex64(np.exp(-1j * np.angle(moment) / rival.symmetry))
+            found = _log_likelihood(rival, symbols * turn)
+            if found > own + margin and found > _log_likelihood(rival, surrogate * turn) + margin:
                 return f"its symbols are {name}"
     return ""
 

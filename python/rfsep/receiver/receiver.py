@@ -78,6 +78,7 @@ class Receiver(Scheduler[Reception]):
 
     def switch(self, separator: Separator) -> None:
         layout = Layout.of(separator, self._window, self._packets)
+        separator.suit(layout.length, lone=True)
         separator.prepare(layout.length, 1)
         self._lay_out(separator, layout)
 
@@ -91,7 +92,7 @@ class Receiver(Scheduler[Reception]):
         """The likely reason why there has been no lock. It takes as long as many windows."""
         if self._framer.unframed:
             return "the signal carries no packets; for its bare bits, turn packets off"
-        return diagnose(self._loudest, self.waveform, self.tuning, sample_rate)
+        return diagnose(self._loudest, self.separator, self._layout, self.tuning, sample_rate)
 
     def finish(self) -> None:
         super().finish()

@@ -42,8 +42,8 @@ class Scene:
         first = max(math.floor(time * self.tuning.ratio) - self.window.wide_start, 0)
         return Baseband.of(self.window.wide[first:], self.window.wide_start + first, self.tuning)
 
-    def stretch(self, baseband: Baseband, length: int, *limits: float) -> Stretch:
-        return Stretch(self.separator, self.memory, baseband, length, *limits)
+    def stretch(self, baseband: Baseband, length: int, *times: float) -> Stretch:
+        return Stretch(self.separator, self.memory, baseband, length, *times)
 
     def framed(self, sync: Sync, start: float, length: int) -> Sync:
         """Stated at about `start`, but so that `length` samples lie in the stream if they can."""

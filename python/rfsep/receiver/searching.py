@@ -43,7 +43,7 @@ class Search:
         """The locks in whatever that leaves unexplained."""
         scene, segments = self._scene, []
         gaps = [(scene.keep[0] - scene.layout.look_back, scene.stop)]
-        gaps = self._without(gaps, followed.times(followed.possible)) if followed else gaps
+        gaps = self._without(gaps, followed.explained) if followed else gaps
         for _ in range(MOST_SEARCHES):
             if not gaps:
                 break
@@ -67,7 +67,9 @@ class Search:
             if candidate.stop <= scene.keep[0] or candidate.start >= scene.keep[1]:
                 return [], (candidate.start, candidate.stop)  # a burst that is another window's
             if segments := self._segments(candidate, first, last):
-                start, stop = segments[-1].times(segments[-1].possible)
+                start, stop = segments[-1].explained
+                if stop < candidate.start or start > candidate.stop:  # another with its timing
+                    return segments, (start, stop)
                 return segments, (min(start, candidate.start), max(stop, candidate.stop))
         return [], (first, last)
 
@@ -78,10 +80,15 @@ class Search:
             return
         scale = power(baseband.samples) ** 0.5 / LEVEL
         baseband = replace(baseband, samples=baseband.samples * np.float32(1 / scale))
+        impostors: list[Candidate] = []
         for view in self._views(baseband, band_edge(waveform, reach)):
             for candidate in acquire(view, baseband.start, waveform, reach):
                 sync = candidate.sync
-                if abs(sync.cfo) < BEYOND_SEARCH * reach and not candidate.identity.objection:
+                if candidate.identity.objection:
+                    impostors.append(candidate)
+                elif abs(sync.cfo) < BEYOND_SEARCH * reach and not any(
+                    map(candidate.is_less_of, impostors)
+                ):
                     for gain in view.gains:
                         scaled = replace(sync, gain=sync.gain * scale * gain, dc=sync.dc * scale)
                         yield candidate._replace(sync=scaled)
@@ -100,7 +107,9 @@ class Search:
     def _segments(self, candidate: Candidate, first: float, last: float) -> list[Segment]:
         """Its segment in this window, after that in the one before if it goes back so far."""
         scene, layout = self._scene, self._scene.layout
+        middle = (max(candidate.start, scene.start) + min(candidate.stop, scene.stop)) / 2
         limits = (
+            middle,
             first if first > scene.keep[0] else -math.inf,
             last if last < scene.stop else math.inf,
         )
@@ -120,18 +129,17 @@ class Search:
         stretch = scene.stretch(scene.with_history, layout.length, *limits)
         if not (settled := self._confirmed(candidate, stretch, sync, ALWAYS)):
             return []
-        segment, start = scene.segment(settled, *scene.keep), scene.keep[0]
+        start = sync.at + layout.context if scene.window.start else 0
+        segment = scene.segment(settled, start, scene.keep[1])
         if segment.possible.start > segment.keep.start or not scene.window.start:
             return [segment]
-        # It must be the same signal, and not another burst that happens to share its timing.
-        began = candidate.start - layout.context
-        stretch = scene.stretch(
-            scene.with_history, layout.length, began if began > first else -math.inf
-        )
-        sync = scene.framed(segment.sync, scene.start - layout.hop, layout.length)
-        earlier = stretch.settle(sync, sync)
+        sync = scene.framed(segment.sync, sync.at - layout.hop, layout.length)
+        earlier = scene.stretch(scene.with_history, layout.length, start).settle(sync, sync)
         if earlier and earlier.fit.sync.time(earlier.fit.lock.possible.stop) >= start:
-            return [scene.segment(earlier, start - layout.hop, start), segment]
+            return [
+                scene.segment(earlier, sync.at + layout.context * (sync.at > sync.spacing), start),
+                segment,
+            ]
         return [segment]
 
     def _confirmed(

@@ -25,6 +25,13 @@ class Segment:
     def times(self, periods: range) -> tuple[float, float]:
         return self.sync.time(periods.start), self.sync.time(periods.stop)
 
+    @property
+    def explained(self) -> tuple[float, float]:
+        """The times that need no search. Doubtful periods beside a break may be another lock's."""
+        start = self.possible.start if self.possible.start <= self.keep.start else self.sure.start
+        stop = self.possible.stop if self.possible.stop >= self.keep.stop else self.sure.stop
+        return self.times(range(start, stop))
+
     def offset(self, period: float) -> float:
         """The input sample at which that period starts."""
         return self.sync.time(period) * self.tuning.ratio

@@ -37,25 +37,47 @@ class Stretch:
     """The separator's."""
     baseband: Baseband
     length: int
+    anchor: float
+    """A time at which the SOI is expected, which tells it from other bursts."""
     first: float = -math.inf
     last: float = math.inf
+
+    def _periods(self, sync: Sync, first: float, last: float) -> range:
+        start, stop = math.ceil(sync.period(first) - EDGE), math.floor(sync.period(last) + EDGE)
+        return range(max(start, 0), min(stop, sync.waveform.periods(self.length)))
 
     def settle(self, sync: Sync, prior: Sync, present: range = ALWAYS) -> "Settled | None":
         """None if there is no lock. The samples begin at `sync.at`."""
         baseband, waveform = self.baseband, sync.waveform
+        recorded = self._periods(sync, baseband.start, baseband.stop)
+        if present is ALWAYS and len(recorded) < waveform.periods(self.length) - 1:
+            present = recorded
         for remaining in reversed(range(PASSES)):
             done = attempt(self.separator, baseband, sync, self.length, self.memory, present)
-            start = math.ceil(sync.period(max(self.first, baseband.start)) - EDGE)
-            stop = math.floor(sync.period(min(self.last, baseband.stop)) + EDGE)
-            periods, reading = range(max(start, 0), min(stop, done.periods)), done.reading
+            periods = self._periods(
+                sync, max(self.first, baseband.start), min(self.last, baseband.stop)
+            )
+            reading = done.reading
             prefix = reading.prefix_log_odds(waveform)
-            if not (fit := track(sync, prior, reading.found, periods, prefix, done.witness)):
+            if not (
+                fit := track(
+                    sync,
+                    prior,
+                    reading.found,
+                    periods,
+                    prefix,
+                    done.witness,
+                    round(sync.period(self.anchor)),
+                )
+            ):
                 return None
             sure, possible, _ = fit.lock
             fit = fit._replace(sync=replace(fit.sync, dc=dc_offset(done, possible)))
             mismatch = max(fit.mismatch, abs(fit.sync.dc - sync.dc) / (TOLERANCE_DC * sync.gain))
             is_doubtful = remaining and done.doubt(possible) > SURE
-            is_burst = is_doubtful and present is ALWAYS and len(possible) < len(periods)
+            is_burst = is_doubtful and len(around(possible, waveform)) < min(
+                len(present), len(periods)
+            )
             is_longer = remaining and (sure.start < present.start or sure.stop > present.stop)
             if is_burst or is_longer:
                 present = around(possible, waveform)

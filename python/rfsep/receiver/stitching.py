@@ -23,6 +23,7 @@ from rfsep.waveforms.orientation import Orientation
 
 TIMING_SYMBOLS = 0.25  # by which two windows may differ and still agree
 PHASE_SECTORS = 0.3  # likewise; a wrong rotation needs an error of 0.7
+ABUTTING_SECTORS = 0.12  # and where they have no symbols in common, so that the phase may jump
 BRIDGED_SYMBOLS = 8  # between two segments, that neither is sure of
 TAIL_SYMBOLS = 32  # beyond the last sure one, in case they belong to a packet
 
@@ -128,11 +129,12 @@ class Stitcher:
         turns = (segment.phase(joint) - last.segment.phase(joint)) / sector + last.turns
         placed = _Placed(segment, last.first + last.end - round(period), round(turns))
         cycles = (segment.cfo - last.segment.cfo) * waveform.duration * segment.tuning.ratio
+        gap = max(segment.possible.start, segment.keep.start) - period
+        is_overlapped = segment.possible.start < period - BRIDGED_SYMBOLS / waveform.carriers
         agrees = (
-            max(segment.possible.start, segment.keep.start) - period
-            < max(BRIDGED_SYMBOLS / waveform.carriers, 1.5)
+            gap < max(BRIDGED_SYMBOLS / waveform.carriers, 1.5)
             and abs(period - round(period)) < TIMING_SYMBOLS / waveform.carriers
-            and abs(turns - round(turns)) < PHASE_SECTORS
+            and abs(turns - round(turns)) < (PHASE_SECTORS if is_overlapped else ABUTTING_SECTORS)
             and abs(cycles) < 0.1 * sector / (2 * np.pi)
             and segment.tuning.invert == last.segment.tuning.invert
         )

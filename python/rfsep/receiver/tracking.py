@@ -63,11 +63,13 @@ def track(
     periods: range,
     prefix: Floats | None = None,
     witness: Sliced | None = None,
+    anchor: int = -1,
 ) -> Fit | None:
     """`found` was corrected by `sync`, and only `periods` of it count. None if there is no lock.
 
     `prior` is what was known of the timing before this window, stated at the same period. The
-    log-odds of the `prefix`, and the symbols of a `witness`, can only speak against a lock.
+    log-odds of the `prefix`, and the symbols of a `witness`, can only speak against a lock. Of
+    several runs, that which holds the period `anchor` is preferred.
     """
     waveform, size, count = sync.waveform, block_length(sync.waveform), len(periods)
     if count < 2 * size:
@@ -85,7 +87,14 @@ def track(
         (prior.at - sync.at, prior.clock_error - sync.clock_error),
     )
     out = np.array([0, 0, 0, 0, 0, *believed, *prior.covariance, 0, 0, 0, 0], float)
-    shape = count, size, waveform.carriers, waveform.constellation.symmetry, waveform.symbol_length
+    shape = (
+        count,
+        size,
+        anchor - part.start,
+        waveform.carriers,
+        waveform.constellation.symmetry,
+        waveform.symbol_length,
+    )
     kernels.call("track", own, others, vetoes, *shape, offsets, wander, levels, out)
     *ends, evidence, delay, slope, a, b, c, phase, frequency, worst_phase, level = out.tolist()
     if not evidence:

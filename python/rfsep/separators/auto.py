@@ -58,6 +58,11 @@ class Auto(Separator):
         self.files, self.trained_on = network.files, network.trained_on
         self.provider = getattr(network, "provider", network.device)
 
+    def suit(self, length: int, lone: bool) -> None:
+        network = self.network
+        network.suit(length, lone=True)
+        self.device, self.provider = network.device, getattr(network, "provider", network.device)
+
     def prepare(self, length: int, batch: int) -> None:
         self.network.prepare(length, 1)
 

@@ -112,6 +112,12 @@ class Separator(ABC):
         """
         return None
 
+    def suit(self, length: int, lone: bool) -> None:  # noqa: B027
+        """Called first, for windows of this length. It may choose another `device` or `batch`.
+
+        `lone` windows come one at a time, as a live stream's do.
+        """
+
     def prepare(self, length: int, batch: int) -> None:  # noqa: B027
         """Called before a stream starts, so that set-up does not delay its first window."""
 

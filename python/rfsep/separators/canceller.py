@@ -66,6 +66,10 @@ class Canceller(Separator):
         self.context, self.granule, self.files = network.context, network.granule, network.files
         self.device, self.provider = network.device, network.provider
 
+    def suit(self, length: int, lone: bool) -> None:
+        self._network.suit(length, lone=True)
+        self.device, self.provider = self._network.device, self._network.provider
+
     def prepare(self, length: int, batch: int) -> None:
         self._network.prepare(length, batch)
 

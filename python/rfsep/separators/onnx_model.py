@@ -1,6 +1,6 @@
 """Any ONNX model as a separator: ours, which describe themselves, or a bare foreign one."""
 
-import threading
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,13 @@ from rfsep.arrays import Array, Samples, as_complex, interleaved
 from rfsep.errors import RfsepError, check_range
 from rfsep.separators.base import Separation, Separator
 from rfsep.separators.model_info import METADATA_KEY, ModelInfo
-from rfsep.separators.runtime import Sessions, one_line, onnxruntime, open_session
+from rfsep.separators.placement import OnnxBased
+from rfsep.separators.runtime import is_out_of_memory, one_line, open_session
 from rfsep.separators.scheduler import MAX_BATCH, MAX_WINDOW
-from rfsep.separators.stream import GPU_BATCH
 from rfsep.separators.unrolled_model import BandSeparator, UnrolledSeparator
 from rfsep.waveforms import Waveform
+
+log = logging.getLogger(__name__)
 
 # For models without metadata: enough for the paper's WaveNet, and what its UNet needs.
 FOREIGN_CONTEXT, FOREIGN_STRIDE = 3200, 32
@@ -36,10 +38,8 @@ def open_model(path: Path, waveform: Waveform | None, device: str = "auto") -> S
     return OnnxSeparator(path, probe, waveform, device)
 
 
-class OnnxSeparator(Separator):
+class OnnxSeparator(OnnxBased):
     """Input and first output are float32, `[batch, N, 2]` or `[batch, 2, N]`."""
-
-    thread_safe = True
 
     def __init__(self, path: Path, probe: Any, waveform: Waveform | None, device: str) -> None:
         """`probe` is any session of that file."""
@@ -57,14 +57,14 @@ class OnnxSeparator(Separator):
         self._outputs = names[:1] + ["llr"] * (info is not None and "llr" in names[1:])
 
         self.remodulates = info is not None and info.remodulates
-        self._sessions = sessions = Sessions(path, device)
-        self._gpu, self.device, self.provider = sessions.gpu, sessions.device, sessions.provider
+        self._start(path, device)
+
+    def _use(self, gpu: int | None) -> None:
+        super()._use(gpu)
         # Our networks are so quick that handing them single windows costs a tenth of the time.
-        cpu_batch = 6 if info and info.architecture == "folded" else 1
-        self.batch = self._fixed_batch or (cpu_batch if self._gpu is None else GPU_BATCH)
-        self._rows = self._fixed_batch or 1
-        self.one_by_one = self._gpu is None and self._rows == 1  # one window stays in cache
-        self._bindings = threading.local()
+        cpu_batch = 6 if self.info and self.info.architecture == "folded" else 1
+        self.batch = self._fixed_batch or (cpu_batch if gpu is None else self._gpu_rows)
+        self.one_by_one = gpu is None and (self._fixed_batch or 1) == 1  # one window stays in cache
 
     def _read_layout(self, session: Any) -> None:
         inputs = session.get_inputs()
@@ -92,32 +92,35 @@ class OnnxSeparator(Separator):
         return self._sessions.open(**{name: n for name, n in sizes if isinstance(name, str)})
 
     def prepare(self, length: int, batch: int) -> None:
-        if self._gpu is None:
-            self._session(self._rows, length)
-        else:  # each new shape stalls a GPU, so there is one, and it is run now
-            self._rows = self._fixed_batch or batch
-            self.separate(np.ones((1, length), np.complex64))
+        self._session(self._fixed_batch or 1, length)
 
     def separate(self, windows: Samples) -> Separation:
-        groups = [
-            self._run(windows[i : i + self._rows]) for i in range(0, len(windows), self._rows)
-        ]
+        groups: list[list[Array]] = []
+        while len(windows):
+            rows = self._fixed_batch or (
+                1 if self._gpu is None else min(self._gpu_rows, len(windows))
+            )
+            try:
+                groups.append(self._run(windows[:rows]))
+                windows = windows[rows:]
+            except RfsepError as error:
+                if self._fixed_batch or rows == 1 or not is_out_of_memory(error):
+                    raise
+                self._gpu_rows = self.batch = rows // 2
+                log.info("The GPU ran out of memory, so the batch is now %d", self.batch)
         outputs = groups[0] if len(groups) == 1 else map(np.concatenate, zip(*groups, strict=True))
         return Separation(*outputs)
 
     def _run(self, windows: Samples) -> list[Array]:
         count, length = windows.shape
         x = interleaved(windows).reshape(count, length, 2)
-        if count < self._rows:
-            x = x.take(range(self._rows), 0, mode="wrap")
+        if count < (self._fixed_batch or 0):
+            x = x.take(range(self._fixed_batch or 0), 0, mode="wrap")
         if self._planar:
             x = np.ascontiguousarray(x.swapaxes(1, 2))
-        session = self._session(self._rows, length)
+        session = self._session(len(x), length)
         try:
-            if self._gpu is None:
-                estimate, *llr = session.run(self._outputs, {self._input: x})
-            else:
-                estimate, *llr = self._run_bound(session, x, "cuda", self._gpu)
+            estimate, *llr = session.run(self._outputs, {self._input: x})
         except Exception as error:
             raise RfsepError(
                 f"{self.path} failed on {length} samples: {one_line(error)}"
@@ -126,17 +129,3 @@ class OnnxSeparator(Separator):
             raise RfsepError(f"{self.path} returned shape {estimate.shape} for input {x.shape}")
         pairs = estimate.swapaxes(1, 2) if self._planar else estimate
         return [as_complex(pairs[:count])[..., 0], *(one[:count] for one in llr)]
-
-    def _run_bound(self, session: Any, x: Array, device: str, index: int) -> list[Array]:
-        """Each thread keeps its own buffers on the device."""
-        local = self._bindings
-        if getattr(local, "session", None) is not session:
-            local.session, local.binding = session, session.io_binding()
-            empty = onnxruntime().OrtValue.ortvalue_from_shape_and_type
-            local.input = empty(x.shape, np.float32, device, index)
-            local.binding.bind_ortvalue_input(self._input, local.input)
-            for name in self._outputs:  # allocated by the first run, and then reused
-                local.binding.bind_output(name, device, index)
-        local.input.update_inplace(x)
-        session.run_with_iobinding(local.binding)
-        return list(local.binding.copy_outputs_to_cpu())

@@ -1,6 +1,5 @@
 """ONNX Runtime sessions, on the device that was asked for or not at all."""
 
-import logging
 import re
 import threading
 from functools import cache, lru_cache, partial
@@ -9,9 +8,13 @@ from typing import Any
 
 from rfsep.errors import RfsepError
 
-log = logging.getLogger(__name__)
-
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+CUDA_OPTIONS = {
+    "use_tf32": 0,  # that keeps 10 bits, and the linear stage needs 90 dB
+    "arena_extend_strategy": "kSameAsRequested",  # and not the next power of two
+    "cudnn_conv_algo_search": "HEURISTIC",  # a search would stall at each new shape
+    "cudnn_conv_use_max_workspace": 0,
+}
 _opening = threading.Lock()
 
 
@@ -50,38 +53,23 @@ def open_session(
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     for name, size in (dimensions or {}).items():
         options.add_free_dimension_override_by_name(name, size)
-    # TF32 keeps 10 bits, and the linear stage needs 90 dB.
-    providers = [CPU] if gpu is None else [(CUDA, {"device_id": gpu, "use_tf32": 0}), CPU]
     try:
-        return ort.InferenceSession(str(path), options, providers, enable_fallback=0)
+        if gpu is None:
+            return ort.InferenceSession(str(path), options, [CPU], enable_fallback=0)
+        ort.preload_dlls()  # CUDA and cuDNN, where pip installed them
+        ort.set_default_logger_severity(2)  # only its log says why a provider did not load
+        providers = [(CUDA, CUDA_OPTIONS | {"device_id": gpu}), CPU]
+        session = ort.InferenceSession(str(path), options, providers, enable_fallback=0)
     except Exception as error:  # its exceptions share no other base
-        raise RfsepError(f"{path} is not a usable ONNX model: {one_line(error)}") from error
-
-
-def choose_gpu(path: Path, device: str) -> int | None:
-    """The GPU that will really run this model, or None for the CPU.
-
-    ONNX Runtime lists CUDA whenever it was built with it, and then falls back without raising.
-    """
-    kind, index = parse_device(device)
-    if kind == "cpu":
-        return None
-    if CUDA not in onnxruntime().get_available_providers():
-        if kind == "auto":
-            return None
-        remedy = "pip uninstall onnxruntime, then pip install onnxruntime-gpu"
-    else:
-        onnxruntime().preload_dlls()  # CUDA and cuDNN, where pip installed them
-        try:
-            if CUDA in open_session(path, index).get_providers():
-                return index
-        except RfsepError as error:
-            log.debug("%s", error)
-        remedy = f"check that nvidia-smi lists GPU {index}, and that CUDA and cuDNN are installed"
-    if kind == "cuda":
-        raise RfsepError(f"device cuda is not available: {remedy}; or use device cpu")
-    log.warning("CUDA did not start, so the CPU is used: %s", remedy)
-    return None
+        fault = f"{path} is not a usable ONNX model" if gpu is None else "ONNX Runtime says"
+        raise RfsepError(f"{fault}: {one_line(error)}") from error
+    finally:
+        ort.set_default_logger_severity(4)
+    if CUDA not in session.get_providers():  # it falls back without raising
+        raise RfsepError(
+            "ONNX Runtime did not load its CUDA provider, for the reason that it logged"
+        )
+    return session
 
 
 @lru_cache(8)
@@ -92,22 +80,24 @@ def _shared_session(
 
 
 class Sessions:
-    """A model on its device. Each shape of input gets a session that is optimised for it.
+    """A model on its device. Separators of the same model share them, as each holds megabytes.
 
-    Separators of the same model share their sessions, each of which holds megabytes.
+    On a CPU, each shape of input gets a session that is optimised for it. On a GPU there is one,
+    since each would keep memory of its own.
     """
 
-    def __init__(self, path: Path, device: str) -> None:
-        self.gpu = gpu = choose_gpu(path, device)
-        self.device, self.provider = ("cpu", CPU) if gpu is None else (f"cuda:{gpu}", CUDA)
-        status = path.stat()
+    def __init__(self, path: Path, gpu: int | None) -> None:
+        status, self._is_shaped = path.stat(), gpu is None
         version = status.st_ino, status.st_size, status.st_mtime_ns
         self._recent = lru_cache(4)(partial(_shared_session, path.resolve(), version, gpu))
-        log.info("%s runs on %s", path.name, self.provider)
 
     def open(self, **dimensions: int) -> Any:
         with _opening:
-            return self._recent(tuple(dimensions.items()))
+            return self._recent(tuple(dimensions.items()) if self._is_shaped else ())
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    return bool(re.search("Failed to allocate|out of memory|ALLOC_FAILED", str(error)))
 
 
 def one_line(error: Exception) -> str:

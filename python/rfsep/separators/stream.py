@@ -14,8 +14,6 @@ from rfsep.separators.scheduler import Done, Scheduler
 from rfsep.waveforms import FRAME
 from rfsep.windower import Window, Windower
 
-GPU_BATCH = 32
-
 
 class Chunk(NamedTuple):
     """A stretch of output. Consecutive chunks join up exactly."""
@@ -55,6 +53,7 @@ class Stream(Scheduler[Chunk]):
 
     def switch(self, separator: Separator) -> None:
         window, context = separator.layout(self._window, self._frames)
+        separator.suit(separator.padded_length(window), lone=self._live)
         self._arrange(separator, window, context, separator.batch)
         separator.prepare(separator.padded_length(window), self.batch)
         self._windower.stride, self._memory = separator.stride, None

@@ -5,10 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from rfsep.arrays import NUMPY, Array, Samples, as_complex, interleaved
+from rfsep.errors import RfsepError
 from rfsep.separators.band_passes import in_band
-from rfsep.separators.base import Place, Separation, Separator
+from rfsep.separators.base import Place, Separation
 from rfsep.separators.model_info import ModelInfo
-from rfsep.separators.runtime import Sessions
+from rfsep.separators.placement import OnnxBased
+from rfsep.separators.runtime import one_line
 from rfsep.separators.unrolled import FOLD, Network, detect
 from rfsep.separators.white_noise import in_white_noise
 from rfsep.waveforms import Waveform
@@ -18,17 +20,17 @@ INPUTS = ("index", "residual", "features", "hidden")
 OUTPUTS = ("waveform", "image", "gains", "next_hidden")
 
 
-class _Passes(Separator):
+class _Passes(OnnxBased):
     """ONNX Runtime runs each pass of the network, and a modem runs between them."""
 
-    thread_safe = one_by_one = True
+    one_by_one = True
 
     def __init__(self, path: Path, info: ModelInfo, waveform: Waveform | None, device: str) -> None:
         super().__init__(waveform)
         self.info, self.files, self.trained_on = info, (path,), info.trained_on
         self.context = max(info.context, waveform.context if waveform else 0)
-        self._sessions, self.granule = Sessions(path, device), info.granule
-        self.device, self.provider = self._sessions.device, self._sessions.provider
+        self.granule = info.granule
+        self._start(path, device)
 
     def prepare(self, length: int, batch: int) -> None:
         self._network(length)
@@ -42,7 +44,12 @@ class _Passes(Separator):
             if hidden is None:
                 hidden = np.zeros((1, self.info.options["channels"], length // FOLD), np.float32)
             values = np.array(index, np.int64), interleaved(residual), features, hidden
-            wave, image, gains, hidden = session.run(None, dict(zip(INPUTS, values, strict=True)))
+            try:
+                wave, image, gains, hidden = session.run(
+                    None, dict(zip(INPUTS, values, strict=True))
+                )
+            except Exception as error:
+                raise RfsepError(f"{self.files[0]} failed: {one_line(error)}") from error
             return as_complex(wave), as_complex(image), gains, hidden
 
         return network

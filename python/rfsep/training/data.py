@@ -9,6 +9,7 @@ from rfsep.separators.model_info import ANY_SOI, BAND_SOI
 from rfsep.training.augment import Augmented
 from rfsep.training.mixtures import Draw
 from rfsep.training.recipe import Recipe
+from rfsep.training.recovered import interferer_in
 from rfsep.training.validation import LENGTH, Validation
 from rfsep.training.wanted import TYPICAL_BAND, wanted
 from rfsep.waveforms import Waveform, get_waveform
@@ -41,11 +42,12 @@ class Data:
 
         self.interference: Draw
         held: Draw
-        if len(recipe.interference) == 1 and (emitter := Generated.parse(recipe.interference[0])):
+        sources = recipe.interference or []
+        if len(sources) == 1 and (emitter := Generated.parse(sources[0])):
             self.interference = held = emitter  # which never sends the same thing twice
         else:
-            whole = open_source(recipe.interference, **reading)
-            self.recordings.append(whole)
+            self.recordings.append(whole := open_source(recipe.mixture or sources, **reading))
+            whole = interferer_in(whole, self.waveform, length) if recipe.mixture else whole
             training, held_out = whole.split(length)
             self.interference, held = Augmented(training), held_out.piece
 

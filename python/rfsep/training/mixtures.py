@@ -63,6 +63,8 @@ def _pooled(
         batch_size=None,
         sampler=itertools.count(),
         num_workers=workers,
+        # Python 3.14's default would pickle the recordings, which are readers of open files.
+        multiprocessing_context="fork" if workers else None,
         pin_memory=device.type == "cuda",
     )
     pool = torch.empty(

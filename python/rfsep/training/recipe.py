@@ -11,7 +11,7 @@ class Recipe:
     """`rfsep train --help` describes the fields. None leaves a choice to the device and start."""
 
     soi: str
-    interference: list[str]
+    interference: list[str] | None
     architecture: str | None = None
     options: dict[str, float] = field(default_factory=dict)
     start: str | None = None
@@ -26,8 +26,11 @@ class Recipe:
     resample: float | None = None
     optimiser: str | None = None
     loss: str | None = None
+    mixture: str | None = None
 
     def __post_init__(self) -> None:
+        if bool(self.interference) == bool(self.mixture):
+            raise RfsepError("give either --interference or --mixture")
         check_range("minutes", self.minutes, 0.001, 1e6)
         check_range("seed", self.seed, 0, 1 << 32)
         for name, low, high in (

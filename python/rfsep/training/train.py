@@ -80,7 +80,8 @@ def train(recipe: Recipe, out: Path, device: str = "auto") -> dict[str, Scores]:
             "recipe": asdict(recipe)
             | {
                 "soi": Path(recipe.soi).name,
-                "interference": [Path(source).name for source in recipe.interference],
+                "interference": [Path(source).name for source in recipe.interference or ()],
+                "mixture": recipe.mixture and Path(recipe.mixture).name,
                 "architecture": recipe.architecture and Path(recipe.architecture).name,
                 "start": recipe.start and Path(recipe.start).name,
             },
