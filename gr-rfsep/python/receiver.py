@@ -96,7 +96,7 @@ class receiver(StreamingBlock[Receiver]):
         """Takes effect at the next window. Values that cannot be used raise, and change nothing."""
         names = "_sample_rate", "_waveform_rate", "_offset", "_search", "_invert"
         self._tuning = Tuning.in_hertz(*(changes.get(one, getattr(self, one)) for one in names))
-        vars(self).update(changes)
+        self.__dict__.update(changes)
 
     def locked(self) -> bool:
         return self._engine.locked

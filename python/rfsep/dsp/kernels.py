@@ -18,7 +18,7 @@ def call(name: str, *arguments: Array | int | float) -> None:
 def _converted(value: Array | int | float) -> object:
     if isinstance(value, np.ndarray):
         if value.flags.writeable and value.size:  # a third of the time, and checks contiguity
-            return ctypes.byref(ctypes.c_char.from_buffer(value))
+            return ctypes.byref(ctypes.c_char.from_buffer(value))  # type: ignore[arg-type, unused-ignore]
         assert value.flags.c_contiguous
         return ctypes.c_void_p(value.ctypes.data)
     return (

@@ -84,7 +84,7 @@ class Conv1d(nn.Conv1d):
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         if input.ndim == 3:
-            return super()._conv_forward(input, weight, bias)
+            return functional.conv1d(input, weight, bias, self.stride, self.padding, self.dilation)
         steps = (1, self.stride[0]), (0, int(self.padding[0])), (1, self.dilation[0])
         return functional.conv2d(input, weight.unsqueeze(2), bias, *steps)
 

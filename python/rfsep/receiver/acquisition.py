@@ -63,7 +63,9 @@ def acquire(view: View, start: int, waveform: Waveform, reach: float) -> Iterato
         if len(tried) < GUESSES and not (is_known or is_alias):
             tried.append(guess)
             span = start + guess.span.start, start + guess.span.stop
-            if candidate := _followed(view, start, _sync_of(guess, start, waveform), *span):
+            if candidate := _followed(
+                Baseband(guess.samples, start), _sync_of(guess, start, waveform), *span
+            ):
                 found += [candidate] * (not candidate.identity.objection)
                 yield candidate._replace(sync=replace(candidate.sync, dc=view.dc))
 
@@ -76,9 +78,9 @@ def _sync_of(guess: Guess, start: int, waveform: Waveform) -> Sync:
     )
 
 
-def _followed(view: View, first: int, sync: Sync, start: float, stop: float) -> Candidate | None:
+def _followed(baseband: Baseband, sync: Sync, start: float, stop: float) -> Candidate | None:
     """At the alias of its frequency that fits best, and as far to each side as it goes."""
-    waveform, baseband = sync.waveform, Baseband(view.samples, first)
+    waveform = sync.waveform
     for _ in range(ALIASES):
         if not (grown := _grown(baseband, sync, start, stop)):
             return None

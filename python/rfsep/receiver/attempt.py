@@ -126,8 +126,7 @@ def attempt(
     if margin := separator.margin_for(memory):
         before = int(np.clip(sync.at - baseband.start, 0, margin))
         after = int(np.clip(baseband.stop - sync.at - length, 0, margin))
-        sides = (sync.corrected(baseband, *span) for span in ((-before, before), (length, after)))
-        place = Place(place.start, *sides)
+        place = place._replace(before=sync.corrected(baseband, -before, before), after=sync.corrected(baseband, length, after))
     separation, cleaned = separator.clean_at(mixture[None], place._replace(memory=memory))
     (estimate,), (llr,) = checked(separator, mixture[None], separation, True, place.start)
     if filler is None:

@@ -18,6 +18,7 @@ from rfsep.receiver.views import LEVEL, views
 from rfsep.separators.base import Separator
 from rfsep.windower import Window
 
+NEAR_RATE = 0.45  # within which another rate is more likely the user's slip than another signal's
 LONGEST = 1 << 16  # samples, at the waveform's rate
 
 
@@ -39,24 +40,23 @@ def diagnose(
     wide = replace(tuning, search=min(0.5 / tuning.ratio, 0.5))
     if segments := synchronise(separator, layout, window, wide, Memory())[0]:
         return f"it is at {frequency(segments[0].cfo)}; set the offset, or search wider"
-    coarse = views(samples, baseband.carrier_leak(), 0.5)
-    found_there = (one for view in coarse for one in acquire(view, 0, waveform, tuning.reach))
-    objection = next((one.identity.objection for one in found_there if one.evidence > NEW_LOCK), "")
-    if objection:
-        return f"a signal has its symbol rate but is another waveform: {objection}"
     found = survey(samples, Spectrogram.steady(np.zeros(1), np.zeros(1)))
-    if found and found.structure.is_demodulated:
-        is_alike = isinstance(found.structure, OfdmStructure) == (waveform.carriers > 1)
-        factor = found.structure.period / waveform.duration
-        if is_alike and abs(factor - 1) > MAX_CLOCK_ERROR:
-            rate = f", or {sample_rate / tuning.ratio / factor:,.0f} Hz" if sample_rate else ""
-            return (
-                f"the strongest signal is {found}. If that is the SOI, check the sample rate: "
-                f"its own is {1 / factor:.5f} times the one that is set{rate}"
-            )
-        return (
-            f"the strongest signal is {found}. Either the SINR is too low, or the waveform is wrong"
-        )
-    return (
-        "no signal has its symbol rate: the SINR is too low, or the waveform or sample rate wrong"
+    strongest = (
+        f"the strongest signal is {found}" if found and found.structure.is_demodulated else ""
     )
+    if (
+        found
+        and strongest
+        and isinstance(found.structure, OfdmStructure) == (waveform.carriers > 1)
+    ):
+        factor = waveform.duration / found.structure.period
+        if MAX_CLOCK_ERROR < abs(factor - 1) < NEAR_RATE:
+            rate = f"{sample_rate / tuning.ratio * factor:,.0f} Hz, " if sample_rate else ""
+            rate += f"{factor:.5f} times that set"
+            return f"{strongest}. If that is the SOI, its sample rate is {rate}"
+    for view in views(samples, baseband.carrier_leak(), 0.5):
+        for candidate in acquire(view, 0, waveform, tuning.reach):
+            if candidate.identity.objection and candidate.evidence > NEW_LOCK:
+                return f"a signal has its symbol rate, but {candidate.identity.objection}"
+    cause = "the SINR is too low, or the waveform or the sample rate is wrong"
+    return f"{strongest or 'no signal shows its symbol rate'}, so {cause}"

@@ -27,7 +27,7 @@ from rfsep.waveforms.single_carrier import SingleCarrier
 RIVALS = {"QPSK": QPSK, "8-PSK": PSK8, "16-QAM": QAM16, "64-QAM": QAM64}
 MOST_SYMBOLS, RIVAL_SYMBOLS = 8192, 600  # that are looked at
 RIVAL_ADVANTAGE = 0.04  # nats a symbol; 16-QAM has more over QPSK from 10 dB Es/N0 up
-REGULAR = 0.6  # of a pure pattern's moment. Text that is not scrambled has half of that
+REGULAR = 0.42  # of a pure pattern's moment. Text that is not scrambled has 0.25
 EMPTY = 0.25  # a subcarrier's power; an echo 10 dB down leaves 0.47
 CLEAR_SHIFT = 2.5  # standard deviations by which the right subcarriers must beat their neighbours
 TIMING_LOBE = 0.6  # of M times the delay, over the bandwidth, within which tracking pulls in
@@ -62,7 +62,7 @@ def identify(waveform: Waveform, samples: Samples, found: Sliced, periods: range
     periods = _middle(periods, waveform)
     if (identity := true_alias(waveform, samples, found, periods)).is_alias:
         return identity
-    symbols, nearest, variance = (one[periods.start : periods.stop] for one in found)
+    symbols, nearest, variance = found.part(slice(periods.start, periods.stop))
     calm = variance <= 2 * np.median(variance)
     objection = (
         _subcarrier_fault(waveform, symbols)
@@ -161,12 +161,12 @@ def _off_time(
     if not isinstance(waveform, SingleCarrier):
         return ""
     times = waveform.sps * (np.array(periods) + 0.5) + waveform.sps // 2
-    between, errors = waveform.pulse.correlate(samples, times), []
+    between, points, errors = waveform.pulse.correlate(samples, times), waveform.constellation, []
     for values in (symbols[calm], between[calm.ravel()]):
-        distances = waveform.constellation.nearest(
-            values / np.float32(power(values) ** 0.5 + 1e-20)
-        )[1]
-        errors.append(np.minimum(squared(distances), 1))
+        values = values / np.float32(power(values) ** 0.5 + 1e-20)
+        moment = harmonic(values, np.ones(1, np.float32), points).sum()
+        values *= np.complex64(np.exp(-1j * np.angle(moment) / points.symmetry))
+        errors.append(np.minimum(squared(points.nearest(values)[1]), 1))
     worse = errors[1] - errors[0]
     is_sharp = worse.mean() > OPEN_EYE * worse.std() / len(worse) ** 0.5
     return (

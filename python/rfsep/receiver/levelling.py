@@ -89,7 +89,8 @@ def without_gain_step(
     size = block_length(waveform)
     symbols = attempt.reading.found.symbols[possible.start : possible.stop]
     levels = [np.exp(np.log(part + 1e-3).mean()) for part in np.split(fit.levels, [step.place])]
-    scales = np.where(np.arange(len(symbols)) < step.place * size, *levels).astype(np.float32)
+    is_early = np.arange(len(symbols)) < step.place * size
+    scales = np.where(is_early, levels[0], levels[1]).astype(np.float32)
     stepped = track(sync, sync, sliced(waveform, symbols / scales[:, None]), range(len(symbols)))
     if not (stepped and stepped.lock.evidence > fit.lock.evidence + GAINED):
         return None

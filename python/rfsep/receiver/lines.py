@@ -26,6 +26,8 @@ class Guess(NamedTuple):
     clock_error: float
     cfo: float
     gain: float
+    samples: Samples
+    """The view, or the better one that the search made of it."""
 
 
 def harmonic(symbols: Samples, local_power: Array, constellation: Constellation) -> Samples:

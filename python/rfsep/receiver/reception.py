@@ -53,4 +53,5 @@ class Reception:
     @property
     def symbols(self) -> Samples:
         """Soft symbols: the mean of each, given its LLRs."""
-        return as_complex(self.waveform.constellation.soft_symbols(self.symbol_llr[None], NUMPY))[0]
+        points = self.waveform.constellation
+        return as_complex(points.soft_symbols(self.symbol_llr[None], NUMPY)).ravel()

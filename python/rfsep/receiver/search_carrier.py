@@ -17,7 +17,8 @@ from rfsep.waveforms.single_carrier import SingleCarrier
 TIMINGS = 4  # to a symbol
 # Symbols to a span. Over the longer, 50 ppm is a fifth of a symbol; the shorter suits a burst.
 SPANS = 4096, 512
-DESCENT_STEPS, DESCENT_RATE = 5, 1.0
+DESCENT_STEPS = 4  # and twice as many for constellations that need a cleaner view
+DESCENT_RATE, MOMENTUM = 1.0, 0.4
 
 
 def search_carrier(view: View, waveform: SingleCarrier, reach: float) -> Iterator[Guess]:
@@ -49,6 +50,7 @@ def search_carrier(view: View, waveform: SingleCarrier, reach: float) -> Iterato
                     0.0,
                     centre + frequency / (order * sps),
                     amplitude(moving_average(squared(symbols[row, part]), 63), coherence),
+                    view.samples if view.under_envelope is None else samples * shift.conj(),
                 )
 
 
@@ -75,10 +77,12 @@ def _strongest_line(
 def _fitted_to_envelope(radial: Samples, mixture: Samples, waveform: SingleCarrier) -> Samples:
     """The signal in the SOI's band that best explains the envelope, by gradient descent."""
     times = np.arange(0, len(mixture), waveform.sps / 2)
-    pulse, scale = waveform.pulse, np.float32(DESCENT_RATE / (2 * waveform.sps))
-    estimate = np.zeros_like(mixture)
-    for _ in range(DESCENT_STEPS):
-        estimate += pulse.superpose(pulse.correlate(radial, times) * scale, times, len(mixture))
+    pulse, scale = waveform.pulse, np.float32(1 / (2 * waveform.sps))
+    steps = DESCENT_STEPS * (1 if waveform.bits_per_symbol < 3 else 2)
+    velocity = in_band = np.zeros(len(times), np.complex64)
+    for _ in range(steps):
+        velocity = np.float32(MOMENTUM) * velocity + pulse.correlate(radial, times) * scale
+        estimate = pulse.superpose(in_band := in_band + velocity, times, len(mixture))
         radial = off_envelope(mixture - estimate)
-        scale = np.float32(0.9 / (2 * waveform.sps))
+        scale = np.float32(DESCENT_RATE / (2 * waveform.sps))
     return np.asarray(estimate + radial)

@@ -113,6 +113,7 @@ def _refined(
         clock_error,
         cfo + shift / size + frequency / (order * period),
         amplitude(local_power[:, used], np.outer(in_time, abs(line[used]) ** 0.5)),
+        samples,
     )
 
 

@@ -156,12 +156,13 @@ class Search:
             if not identity.is_alias:
                 break
             sync = identity.moved(settled.fit.sync)
+        else:
+            return None
         done, periods = settled.attempt, settled.periods
         is_burst = periods.start < possible.start and possible.stop < periods.stop
         nearest = done.reading.found.nearest[sure.start : sure.stop]
         if (
             identity.objection
-            or identity.is_alias
             or identity.is_ambiguous
             or max(evidence, candidate.evidence) < NEW_LOCK
             or (is_burst and evidence < CLEAR_BURST * symbols and not self._scene.layout.packets)

@@ -94,7 +94,7 @@ def less_interferer(samples: Samples, structure: Structure, edge: float) -> Samp
         belief = interferer.update(
             mixture, Spectrogram.steady(ABSORBED * left * inside, frequencies)
         )
-    rest = (mixture - belief.mean) * scale
+    rest: Array = (mixture - belief.mean) * scale
     return rest if np.isfinite(rest).all() else None
 
 

@@ -36,9 +36,10 @@ class Orientation:
         if not (self.turns or self.inverted) or not len(llr):
             return llr
         points = self.waveform.constellation
-        if self.inverted and self.waveform.carriers > 1:
+        mirrored = _mirrored_carriers(self.waveform) if self.inverted else None
+        if mirrored is not None and len(mirrored) > 1:
             grid = llr.reshape(-1, self.waveform.carriers, points.bits_per_symbol)
-            llr = grid.take(_mirrored_carriers(self.waveform), 1).ravel()
+            llr = grid.take(mirrored, 1).ravel()
         sources, matrix = _relabelling(points, self.turns, self.inverted)
         if matrix is not None:
             return np.ravel(llr.reshape(-1, len(matrix)) @ matrix)

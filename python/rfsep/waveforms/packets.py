@@ -81,7 +81,7 @@ def preamble_matches(llr: Floats) -> Array:
     signs = np.concatenate([np.zeros(EARLY, np.float32), np.sign(llr)])
     if len(signs) < PREAMBLE_BITS:
         return signs[:0]
-    return np.correlate(signs, SIGNS[:PREAMBLE_BITS]) * (-1 / PREAMBLE_BITS)
+    return np.asarray(np.correlate(signs, SIGNS[:PREAMBLE_BITS]) * (-1 / PREAMBLE_BITS))
 
 
 class Depacketiser:
@@ -105,7 +105,8 @@ class Depacketiser:
     def push(self, llr: Floats, position: int) -> list[Packet]:
         """`position` counts the bits on the air before these, received or not."""
         position -= len(self._rest)
-        llr, packets = np.concatenate([self._rest, llr]), []
+        llr = np.concatenate([self._rest, llr])
+        packets: list[Packet] = []
         while len(llr) >= PACKET_BITS:
             if not self._trust:
                 matches = preamble_matches(llr[: PACKET_BITS + PREAMBLE_BITS])[EARLY:]
@@ -120,7 +121,8 @@ class Depacketiser:
 
     def _in_step(self, llr: Floats, position: int) -> list[Packet]:
         """Those that follow one another from the first bit on."""
-        rows, packets = llr.reshape(-1, PACKET_BITS) * SIGNS, []
+        rows = llr.reshape(-1, PACKET_BITS) * SIGNS
+        packets: list[Packet] = []
         preambles = rows[:, :PREAMBLE_BITS]
         matches = -np.sign(preambles).mean(1)
         log_odds = (np.log(2) - np.logaddexp(0, preambles)).sum(1)
