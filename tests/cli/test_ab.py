@@ -68,8 +68,9 @@ def test_identical_methods_get_identical_mixtures_and_names_stay_text(rfsep_comm
     rows = points("out")
     assert [row[1:4] for row in rows[:2]] == [row[1:4] for row in rows[2:]]
     assert rows[0][3] == 10 * 5120
-    assert "no verdict" in printed
+    assert "Keep the matched filter" in printed
     page = Path("out/report.html").read_text()
+    assert "no verdict" in page
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
     assert page.count("src=") == page.count('src="data:') == 3
@@ -109,4 +110,5 @@ def test_the_challenges_folder(rfsep_command):
 def test_one_frame_gives_no_verdict(rfsep_command):
     options = "--interference=gen:video:45", "--method=fast", "--frames=1", "--out=o"
     printed = rfsep_command("ab", *options, "--sinr", "-18:-15:3")
-    assert printed.count("no verdict") == 2
+    assert "too few frames" in printed
+    assert Path("o/report.html").read_text().count("<td>no verdict") == 2

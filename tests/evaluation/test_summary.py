@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rfsep.evaluation.results import Counts, Results, Settings
-from rfsep.evaluation.scores import SINRS_DB, scores_of, sinr_for_ber
+from rfsep.evaluation.scores import SINRS_DB, ranges_under, scores_of
 from rfsep.evaluation.summary import summarise
 
 
@@ -25,10 +25,11 @@ def test_scores_are_the_challenges():
     assert scores_of(SINRS_DB, [1] * 11, [0.1] * 11).ber_db is None
 
 
-def test_the_crossing_is_interpolated_in_log_ber():
-    assert sinr_for_ber([-6, -3, 0], [0.1, 1e-3, 0], 1e-2) == pytest.approx(-4.5)
-    assert sinr_for_ber([-6, -3], [0.3, 0.1], 1e-2) == np.inf
-    assert sinr_for_ber([-6, -3], [1e-3, 0], 1e-2) == -np.inf
+def test_crossings_are_interpolated_in_log_ber():
+    assert ranges_under([-6, -3, 0], [0.1, 1e-3, 0], 1e-2) == [(pytest.approx(-4.5), 0)]
+    assert ranges_under([-6, -3], [0.3, 0.1], 1e-2) == []
+    twice = ranges_under([-9, -6, -3, 0], [1e-3, 0.1, 0.1, 1e-3], 1e-2)
+    np.testing.assert_allclose(twice, [(-9, -7.5), (-1.5, 0)])
 
 
 def test_bursts_widen_the_interval_and_no_errors_give_a_bound():

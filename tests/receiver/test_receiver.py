@@ -295,3 +295,9 @@ def test_the_likely_cause_of_no_lock_is_named(sent, radio, cause):
 def test_ofdm_with_nothing_to_find_it_by_is_refused():
     with pytest.raises(RfsepError, match="cyclic prefix"):
         Receiver(separator_for("none", "ofdm:fft=64,prefix=0,carriers=48"))
+
+
+def test_a_radio_that_gives_only_its_dc_offset():
+    receiver = Receiver(open_separator("auto", "qpsk"))
+    assert not list(receiver.run([np.ones(100_000, np.complex64)]))
+    assert "no signal" in receiver.diagnosis()

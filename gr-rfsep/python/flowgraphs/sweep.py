@@ -70,6 +70,7 @@ class Sweep:
         }
         bits = self._soi.bit_count(FRAME) if isinstance(self._soi, Waveform) else 0
         self.results = Results(settings, bits, inputs.hexdigest(), command, versions, warnings)
+        self.results.sample_rate = self._interference.sample_rate
 
     def run(self, after_point: Callable[[], None] = lambda: None) -> None:
         """Measures the points that `results` lacks."""
@@ -95,6 +96,7 @@ class Sweep:
             truth,
             {"mixture": mixture} | estimates,
             UNSCORED * self._settings.stream,
+            self.results.sample_rate,
         )
 
     def _graph(self, sinr_db: float, first: int, count: int) -> Comparison:

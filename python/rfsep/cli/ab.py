@@ -11,8 +11,9 @@ from pathlib import Path
 
 from rfsep.cli import options
 from rfsep.evaluation import tables
+from rfsep.evaluation.conclusion import conclusion
 from rfsep.evaluation.folder import Folder
-from rfsep.evaluation.results import Settings
+from rfsep.evaluation.results import Results, Settings
 from rfsep.evaluation.summary import Summary, summarise
 
 log = logging.getLogger(__name__)
@@ -49,7 +50,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_reading(parser)
 
 
-def compare(settings: Settings, out: Path, device: str, command: str, overwrite: bool) -> Summary:
+def compare(
+    settings: Settings, out: Path, device: str, command: str, overwrite: bool
+) -> tuple[Results, Summary]:
     from gnuradio.rfsep.flowgraphs.sweep import Sweep
 
     sweep = Sweep(settings, device, command)
@@ -72,7 +75,7 @@ def compare(settings: Settings, out: Path, device: str, command: str, overwrite:
     summary = summarise(results)
     shown = min(results.sinrs_db, key=lambda sinr_db: abs(sinr_db - SNAPSHOT_SINR_DB))
     write_report(folder, results, summary, sweep.snapshot(shown))
-    return summary
+    return results, summary
 
 
 def run(arguments: Namespace) -> None:
@@ -81,9 +84,10 @@ def run(arguments: Namespace) -> None:
     settings = Settings(
         **{field.name: getattr(arguments, field.name) for field in fields(Settings)}
     )
-    summary = compare(
+    results, summary = compare(
         settings, arguments.out, arguments.device, arguments.command, arguments.overwrite
     )
-    for rows in (tables.point_rows, tables.difference_rows, tables.method_rows):
+    for rows in (tables.point_rows, tables.method_rows):
         print(tables.table(rows(summary)), end="\n\n")
+    print(*conclusion(summary, results.sample_rate), sep="\n")
     print(f"Wrote {arguments.out / 'report.html'}")

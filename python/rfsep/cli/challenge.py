@@ -40,7 +40,7 @@ def run(arguments: Namespace) -> int:
             case.soi, [str(test_set)], compared, [*SINRS_DB], arguments.frames, arguments.seed
         )
         out = arguments.out / f"{case.soi}-{case.interferer}"
-        summary = compare(settings, out, arguments.device, arguments.command, overwrite=False)
+        _, summary = compare(settings, out, arguments.device, arguments.command, overwrite=False)
         ours = {one.method: one.scores.mse_db for one in summary.methods}
         scores = *(ours[name] for name in names), *PUBLISHED[case.soi, case.interferer]
         rows.append([f"{case.soi} {case.interferer}", *(f"{score:.1f}" for score in scores)])

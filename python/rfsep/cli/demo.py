@@ -53,7 +53,7 @@ def _show(
     print(f"auto found {graph.separators['auto'].interferer()}\n")
     rows = [["method", "BER", "errors", "MSE dB", "MS/s"]]
     for point in summarise(results).points:
-        name = "matched filter" if point.method == "none" else point.method
+        name = tables.labels(METHODS)[point.method]
         rate = tables.rate_cell(point.megasamples_per_second)
         rows.append(
             [name, tables.ber_cell(point), f"{point.errors:,}", f"{point.mse_db:.1f}", rate]
@@ -64,7 +64,7 @@ def _show(
         Comparison(*scene, 1, seed=0, frames=False, snr_db=SNR_DB)
     )
     signals = {interference.name: mixture} | {name: estimates[name] for name in METHODS[1:]}
-    snapshot = Snapshot(sinr_db, waveform, truth, signals, UNSCORED)
+    snapshot = Snapshot(sinr_db, waveform, truth, signals, UNSCORED, interference.sample_rate)
     return plots.render(plots.before_and_after, snapshot, "png")
 
 

@@ -13,7 +13,7 @@ from rfsep.arrays import Array, Samples, power
 from rfsep.dsp.filters import spectral_density
 from rfsep.evaluation.snapshot import Snapshot
 from rfsep.evaluation.summary import Summary
-from rfsep.evaluation.tables import labels
+from rfsep.evaluation.tables import labels, power_of_ten
 
 # Okabe and Ito's colours, which survive colour blindness; the markers survive printing.
 COLOURS = ("#666666", "#E69F00", "#0072B2", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
@@ -54,7 +54,14 @@ def _style(index: int) -> dict[str, Any]:
 
 
 def _titles(names: Iterable[str]) -> list[str]:
-    return ["matched filter" if name == "none" else name for name in labels(names).values()]
+    return [*labels(names).values()]
+
+
+def _units(rate: float | None) -> tuple[tuple[float, str], tuple[float, str]]:
+    """What a cycle a sample comes to and in which unit, and the same for a sample."""
+    if not rate:
+        return (1, "cycles a sample"), (1e-3, "thousands of samples")
+    return (rate / 1e6, "MHz") if rate >= 4e6 else (rate / 1e3, "kHz"), (1e3 / rate, "ms")
 
 
 def _plain_ticks(axis: Any, text: Callable[[float], str], steps: tuple[int, ...]) -> None:
@@ -83,9 +90,7 @@ def curves(summary: Summary) -> Figure:
             axes[0].plot(sinrs[~seen], high[~seen], "v", color=style["color"], fillstyle="none")
     if has_bits:
         axes[0].set(ylabel="bit error rate", ylim=(min(axes[0].get_ylim()[0], 1e-3), 1))
-        _plain_ticks(
-            axes[0].yaxis, lambda ber: f"{ber:.0e}".replace("e-0", "e-").replace("e+00", ""), (1,)
-        )
+        _plain_ticks(axes[0].yaxis, power_of_ten, (1,))
     axes[-1].set_ylabel("mean squared error (dB)")
     for one in axes:
         one.set_xlabel("SINR (dB)")
@@ -95,14 +100,16 @@ def curves(summary: Summary) -> Figure:
 
 
 def quality_against_speed(summary: Summary) -> Figure:
+    has_bits = summary.points[0].ber is not None
     figure = Figure((10, 3))
     axes = figure.subplots()
     figure.subplots_adjust(0.08, 0.17, 0.7, 0.96)
     for index, method in enumerate(summary.methods):
         style = _style(index) | {"markersize": 8, "linestyle": ""}
-        axes.semilogx([method.megasamples_per_second], [method.scores.mse_db], **style)
+        score = method.scores.log_ber if has_bits else method.scores.mse_db
+        axes.semilogx([method.megasamples_per_second], [score], **style)
     axes.legend(axes.lines, _titles(summary.names), loc="center left", bbox_to_anchor=(1, 0.5))
-    axes.set(xlabel="speed (MS/s)", ylabel="MSE score (dB)")
+    axes.set(xlabel="speed (MS/s)", ylabel="log-BER" if has_bits else "MSE score (dB)")
     _plain_ticks(axes.xaxis, "{:g}".format, (1, 2, 5))
     axes.margins(0.15)
     axes.grid()
@@ -122,7 +129,8 @@ def before_and_after(snapshot: Snapshot) -> Figure:
     grid = figure.subplots(3 if waveform else 2, len(signals), squeeze=False)
     figure.subplots_adjust(0.75 / figure.get_figwidth(), 0.07, 0.98, 0.95, wspace=0.25, hspace=0.38)
     truth = 10 * np.log10(_spectrogram(snapshot.soi).mean(0))
-    frequencies = np.arange(len(truth)) / len(truth) - 0.5
+    (band, frequency_unit), (tick, time_unit) = _units(snapshot.sample_rate)
+    frequencies = band * (np.arange(len(truth)) / len(truth) - 0.5)
     powers = {name: _spectrogram(samples) for name, samples in signals.items()}
     top = max(truth.max(), *(10 * np.log10(one.mean(0).max()) for one in powers.values())) + 5
     for index, (name, column) in enumerate(zip(signals, grid.T, strict=True)):
@@ -132,10 +140,9 @@ def before_and_after(snapshot: Snapshot) -> Figure:
         column[0].set(
             title=_titles(signals)[index],
             ylim=(top - 75, top),
-            xlim=(-0.5, 0.5),
-            xlabel="cycles a sample",
+            xlim=(-band / 2, band / 2),
         )
-        extent = (-0.5, 0.5, len(snapshot.soi) / 1000, 0)
+        extent = (-band / 2, band / 2, tick * len(snapshot.soi), 0)
         column[1].imshow(
             10 * np.log10(powers[name]),
             extent=extent,
@@ -144,12 +151,12 @@ def before_and_after(snapshot: Snapshot) -> Figure:
             vmax=top,
             cmap="magma",
         )
-        column[1].set_xlabel("cycles a sample")
         for axes in column[:2]:
-            axes.set_xticks([-0.4, 0, 0.4])
+            axes.set_xlabel(frequency_unit)
+            axes.xaxis.set_major_locator(ticker.MaxNLocator(3, symmetric=True))
         if labelled:
             column[0].set_ylabel("dB (dotted: the true SOI)")
-            column[1].set_ylabel("time (1,000 samples)")
+            column[1].set_ylabel(time_unit)
         if waveform:
             symbols = waveform.matched_filter(signals[name], snapshot.start)
             symbols = symbols[:: len(symbols) // 2560 | 1]
@@ -179,14 +186,14 @@ def capture(subject: tuple[Samples, float | None, str]) -> Figure:
     samples = samples / np.float32(power(samples) ** 0.5)
     figure = Figure((10, 3.4), layout="constrained")
     spectrum, waterfall, envelope = figure.subplots(1, 3)
-    scale, unit = (rate / 1e3, "kHz") if rate else (1, "cycles a sample")
+    (scale, unit), (tick, time_unit) = _units(rate)
     frequencies, density = spectral_density(samples, 512)
     spectrum.plot(scale * frequencies, 10 * np.log10(density + 1e-12), color=COLOURS[2])
     spectrum.set(xlabel=unit, ylabel="dB")
     levels = 10 * np.log10(_spectrogram(samples).T)
-    extent = 0, len(samples) / 1e3, -scale / 2, scale / 2
+    extent = 0, tick * len(samples), -scale / 2, scale / 2
     waterfall.imshow(levels, aspect="auto", origin="lower", extent=extent, vmin=levels.max() - 60)
-    waterfall.set(xlabel="thousands of samples", ylabel=unit)
+    waterfall.set(xlabel=time_unit, ylabel=unit)
     envelope.hist(abs(samples), 80, range=(0, 3), color=COLOURS[2])
     envelope.set(xlabel="magnitude over its RMS", yticks=[])
     figure.suptitle(title)

@@ -11,6 +11,7 @@ from typing import Any
 import jinja2
 
 from rfsep.evaluation import plots, tables
+from rfsep.evaluation.conclusion import conclusion
 from rfsep.evaluation.folder import Folder
 from rfsep.evaluation.results import Results
 from rfsep.evaluation.snapshot import Snapshot
@@ -24,6 +25,7 @@ def write_report(folder: Folder, results: Results, summary: Summary, snapshot: S
     page = template.render(
         vars(results),
         title=f"{_name(settings.soi)} under {', '.join(map(_name, settings.interference))}",
+        conclusion=conclusion(summary, results.sample_rate),
         sinrs=results.sinrs_db,
         methods=tables.method_rows(summary),
         points=tables.point_rows(summary),

@@ -11,7 +11,7 @@ from rfsep.errors import RfsepError, check_range
 from rfsep.evaluation.scores import BER_FLOOR, FIELD_BER_FLOOR
 from rfsep.files import write_text
 
-FORMAT_VERSION = 2  # version 1 lacks snr_db and stream, whose defaults it had
+FORMAT_VERSION = 2  # version 1 lacks snr_db, stream and sample_rate, whose defaults it had
 MAX_FRAMES = 100_000
 
 
@@ -79,6 +79,8 @@ class Results:
     versions: dict[str, str]
     warnings: list[str]
     points: dict[float, dict[str, Counts]] = field(default_factory=dict)
+    sample_rate: float | None = None
+    """The interference recording's, in Hz."""
 
     @property
     def sinrs_db(self) -> list[float]:

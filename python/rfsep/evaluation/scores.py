@@ -34,15 +34,17 @@ def scores_of(
     return Scores(mse_db, sorted(sinrs_db)[-good] if good else None, log_ber)
 
 
-def sinr_for_ber(sinrs_db: Sequence[float], ber: Sequence[float], target: float) -> float:
-    """The SINR above which BER stays under `target`, interpolated in log BER.
+def ranges_under(
+    sinrs_db: Sequence[float], ber: Sequence[float], target: float
+) -> list[tuple[float, float]]:
+    """The stretches of the sweep in which BER is under `target`, interpolated in log BER.
 
-    Infinite where the crossing lies beyond that end of the sweep.
+    There may be several: a digital interferer is easier to remove the stronger it is.
     """
-    if ber[-1] >= target:
-        return float("inf")
-    points = list(zip(sinrs_db, np.log10(np.maximum(ber, BER_FLOOR)), strict=True))
-    for (low, worse), (high, better) in reversed(list(pairwise(points))):
-        if worse >= np.log10(target):
-            return float(low + (high - low) * (worse - np.log10(target)) / (worse - better))
-    return float("-inf")
+    excess = np.log10(np.maximum(ber, BER_FLOOR) / target)
+    edges = [sinrs_db[0]] if excess[0] < 0 else []
+    for (low, first), (high, second) in pairwise(zip(sinrs_db, excess, strict=True)):
+        if (first < 0) != (second < 0):
+            edges.append(float(low + (high - low) * first / (first - second)))
+    edges += [sinrs_db[-1]] * (len(edges) % 2)
+    return list(zip(edges[::2], edges[1::2], strict=True))

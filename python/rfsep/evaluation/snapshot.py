@@ -17,3 +17,4 @@ class Snapshot:
     """The mixture first."""
     start: int = 0
     """The SOI's sample at which they begin."""
+    sample_rate: float | None = None

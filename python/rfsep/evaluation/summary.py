@@ -12,7 +12,7 @@ import numpy as np
 
 from rfsep.arrays import Array, decibels
 from rfsep.evaluation.results import Counts, Results
-from rfsep.evaluation.scores import MSE_FLOOR, Scores, scores_of, sinr_for_ber
+from rfsep.evaluation.scores import MSE_FLOOR, Scores, ranges_under, scores_of
 from rfsep.waveforms import FRAME
 
 RESAMPLES = 1000
@@ -38,7 +38,10 @@ class Point:
 
 @dataclass(frozen=True)
 class Gain:
-    """SINR saved against the matched filter. Where a curve leaves the sweep, it is a bound."""
+    """How much lower an SINR reaches that BER than for the matched filter.
+
+    Where a curve crosses it outside the sweep, this is a bound.
+    """
 
     ber: float
     db: float | None
@@ -51,6 +54,8 @@ class MethodSummary:
     scores: Scores
     gains: list[Gain]
     megasamples_per_second: float
+    usable_db: list[tuple[float, float]]
+    """The ranges of SINR in which BER is under the first of `TARGETS`."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,10 @@ class Summary:
     @property
     def names(self) -> list[str]:
         return [one.method for one in self.methods]
+
+    @property
+    def has_verdicts(self) -> bool:
+        return all(point.frames >= FEWEST_FRAMES for point in self.points)
 
     def curve(self, method: str) -> list[Point]:
         return [point for point in self.points if point.method == method]
@@ -102,15 +111,17 @@ def summarise(results: Results) -> Summary:
             points.append(_point(name, sinr_db, counts[name], results.bits_per_frame, ber[1:]))
 
     scores = {"MSE score": mse_db} | ({"log-BER": log_ber} if results.bits_per_frame else {})
-    differences, enough = [], all(point.frames >= FEWEST_FRAMES for point in points)
+    points.sort(key=lambda point: names.index(point.method))
+    summary = Summary([], points, [])
     for first, second in combinations(names, 2):
         for score, values in scores.items():
             change = values[first] - values[second]
             low, high = np.percentile(change[1:], [2.5, 97.5])
-            winner = (first if high < 0 else second if low > 0 else None) if enough else None
-            differences.append(Difference(first, second, score, change[0], low, high, winner))
-    points.sort(key=lambda point: names.index(point.method))
-    summary = Summary([], points, differences)
+            winner = first if high < 0 else second if low > 0 else None
+            verdict = winner if summary.has_verdicts else None
+            summary.differences.append(
+                Difference(first, second, score, change[0], low, high, verdict)
+            )
     summary.methods.extend(
         _method(summary.curve(name), summary.curve("none"), floor) for name in names
     )
@@ -153,11 +164,19 @@ def _method(curve: list[Point], matched: list[Point], floor: float) -> MethodSum
         [_gain(sinrs, ber, matched_ber, target) for target in TARGETS] if ber and matched else []
     )
     rate = len(curve) / sum(1 / point.megasamples_per_second for point in curve)
-    return MethodSummary(curve[0].method, scores, gains, rate)
+    usable = ranges_under(sinrs, ber, TARGETS[0]) if ber else []
+    return MethodSummary(curve[0].method, scores, gains, rate, usable)
+
+
+def _lowest_sinr(sinrs: list[float], ber: list[float], target: float) -> float:
+    """With a BER under `target`. Infinite where it lies beyond that end of the sweep."""
+    if ber[0] < target:
+        return -math.inf
+    return min((low for low, _ in ranges_under(sinrs, ber, target)), default=math.inf)
 
 
 def _gain(sinrs: list[float], ber: list[float], matched: list[float], target: float) -> Gain:
-    ours, theirs = sinr_for_ber(sinrs, ber, target), sinr_for_ber(sinrs, matched, target)
+    ours, theirs = _lowest_sinr(sinrs, ber, target), _lowest_sinr(sinrs, matched, target)
     if ours == theirs and math.isinf(ours):
         return Gain(target, None)
     bounded = float(np.subtract(*np.clip([theirs, ours], sinrs[0], sinrs[-1])))

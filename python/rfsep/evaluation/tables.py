@@ -6,10 +6,8 @@ from collections.abc import Iterable, Sequence
 from rfsep.evaluation.scores import Scores
 from rfsep.evaluation.summary import TARGETS, Gain, Point, Summary
 
-SCORE_HEADINGS = ("MSE score dB", "BER score dB", "log-BER")
 
-
-def score_cells(scores: Scores) -> list[str]:
+def _score_cells(scores: Scores) -> list[str]:
     if scores.log_ber is None:
         return [f"{scores.mse_db:.1f}", "-", "-"]
     ber = "never" if scores.ber_db is None else f"{scores.ber_db:g}"
@@ -27,13 +25,25 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def score_table(scores: dict[str, Scores]) -> str:
-    return table([("method", *SCORE_HEADINGS), *([n, *score_cells(s)] for n, s in scores.items())])
+    """As the RF Challenge scores an entry."""
+    heading = "method", "MSE score dB", "BER score dB", "log-BER"
+    return table([heading, *([name, *_score_cells(one)] for name, one in scores.items())])
 
 
 def labels(names: Iterable[str]) -> dict[str, str]:
-    """Each method's name with its path cut to the last two parts, unless two would then clash."""
-    short = {name: re.sub(r"[^:]*/([^/]+/[^/]+)$", r"\1", name) for name in names}
-    return short if len(set(short.values())) == len(short) else {name: name for name in short}
+    """What each method is called. A path keeps its last two parts, unless two would then clash."""
+    whole = {name: "matched filter" if name == "none" else name for name in names}
+    short = {name: re.sub(r"[^:]*/([^/]+/[^/]+)$", r"\1", text) for name, text in whole.items()}
+    return short if len(set(short.values())) == len(short) else whole
+
+
+def power_of_ten(value: float) -> str:
+    return f"{value:.0e}".replace("e-0", "e-").replace("e+00", "")
+
+
+def range_text(ranges: Iterable[tuple[float, float]]) -> str:
+    ends = ([f"{round(end, 1) + 0:g}" for end in pair] for pair in ranges)
+    return " and ".join(" to ".join(dict.fromkeys(pair)) for pair in ends) or "never"
 
 
 def _gain_cell(gain: Gain) -> str:
@@ -41,25 +51,18 @@ def _gain_cell(gain: Gain) -> str:
 
 
 def method_rows(summary: Summary) -> list[list[str]]:
-    rows = [
-        [
-            "method",
-            *SCORE_HEADINGS,
-            *(f"gain at {t:.0e}".replace("e-0", "e-") for t in TARGETS),
-            "MS/s",
-        ]
+    of_bits = [
+        "log-BER",
+        f"SINR for BER < {power_of_ten(TARGETS[0])}",
+        *(f"gain at {power_of_ten(target)}" for target in TARGETS),
     ]
-    label = labels(summary.names)
-    for one in summary.methods:
-        gains = [_gain_cell(gain) for gain in one.gains] or ["-"] * len(TARGETS)
-        rows.append(
-            [
-                label[one.method],
-                *score_cells(one.scores),
-                *gains,
-                rate_cell(one.megasamples_per_second),
-            ]
-        )
+    rows = [["method", "MSE score", *(of_bits if summary.methods[0].gains else []), "MS/s"]]
+    for one, label in zip(summary.methods, labels(summary.names).values(), strict=True):
+        row = [label, f"{one.scores.mse_db:.1f}"]
+        if one.gains:
+            row += [f"{one.scores.log_ber:.2f}", range_text(one.usable_db)]
+            row += map(_gain_cell, one.gains)
+        rows.append([*row, rate_cell(one.megasamples_per_second)])
     return rows
 
 
@@ -95,7 +98,6 @@ def point_rows(summary: Summary) -> list[list[str]]:
 def difference_rows(summary: Summary) -> list[list[str]]:
     rows = [["A", "B", "score", "A - B", "95% interval", "better"]]
     label = labels(summary.names)
-    verdicts = label | {"none": "matched filter"}
     for d in summary.differences:
         interval = f"{d.low:+.2f} to {d.high:+.2f}"
         rows.append(
@@ -105,7 +107,7 @@ def difference_rows(summary: Summary) -> list[list[str]]:
                 d.score,
                 f"{d.value:+.2f}",
                 interval,
-                verdicts[d.winner] if d.winner else "no verdict",
+                label[d.winner] if d.winner else "no verdict",
             ]
         )
     return rows

@@ -17,7 +17,8 @@ from rfsep.separators.base import Place
 from rfsep.threads import serial_blas
 from rfsep.waveforms import FRAME, Waveform
 
-INTERFERER, SINR_DB = "gen:video:45", -15
+INTERFERER, DIGITAL_INTERFERER, SINR_DB = "gen:video:45", "gen:nr:86", -15
+HEADROOM = 1.5  # the radio's driver and the displays need a share of the cores
 
 
 @cache

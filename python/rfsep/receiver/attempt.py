@@ -126,7 +126,10 @@ def attempt(
     if margin := separator.margin_for(memory):
         before = int(np.clip(sync.at - baseband.start, 0, margin))
         after = int(np.clip(baseband.stop - sync.at - length, 0, margin))
-        place = place._replace(before=sync.corrected(baseband, -before, before), after=sync.corrected(baseband, length, after))
+        place = place._replace(
+            before=sync.corrected(baseband, -before, before),
+            after=sync.corrected(baseband, length, after),
+        )
     separation, cleaned = separator.clean_at(mixture[None], place._replace(memory=memory))
     (estimate,), (llr,) = checked(separator, mixture[None], separation, True, place.start)
     if filler is None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from rfsep.arrays import Array, Samples, power, squared
+from rfsep.arrays import SILENT, Array, Samples, power, squared
 from rfsep.detection.belief import Spectrogram
 from rfsep.dsp.envelope import off_envelope
 from rfsep.dsp.filters import moving_average, spectral_density
@@ -47,6 +47,8 @@ def views(samples: Samples, leak: Samples | np.complex64, edge: float) -> Iterat
     """For an SOI within `edge` cycles a sample of DC. `leak` is what a DC offset looks like."""
     dc = complex(np.mean(samples * leak.conj()))
     centred = samples - np.complex64(dc) * leak
+    if power(centred) < SILENT:
+        return
     radial = off_envelope(centred)
     ripple = power(radial) / power(centred)
     if ripple > FAR_STRONGER:
