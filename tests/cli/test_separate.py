@@ -114,9 +114,7 @@ def test_an_interruption_leaves_nothing(tmp_path, how):
 
 def test_receive_delivers_payloads_or_says_unlocked(rfsep_command, rng):
     data, waveform = rng.bytes(20 * 256), WAVEFORMS["qpsk"]
-    sent = waveform.modulate(
-        Packetiser(waveform).push(np.unpackbits(np.frombuffer(data, np.uint8)))
-    )
+    sent = waveform.modulate(Packetiser().push(np.unpackbits(np.frombuffer(data, np.uint8))))
     interference = wideband_fm(len(sent), 6)
     Radio(start=900.5, phase=2, cfo=0.004, gain=300, noise_db=-20).receive(
         sent, interference, rng

@@ -152,6 +152,20 @@ def test_file_receiver(compiled, capture):
     assert cfo == pytest.approx(0.003, abs=1e-5)
 
 
+def test_the_first_releases_flowgraphs_still_compile_and_run(tmp_path, capture):
+    shutil.unpack_archive(HERE.parent / "released/examples.tar.xz", tmp_path)
+    done = grcc(sources := sorted(tmp_path.glob("*.grc")), tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert [source.with_suffix(".py").exists() for source in sources] == [True] * 8
+    (tmp_path / capture.name).symlink_to(capture)
+    assert run_window(tmp_path, "file_receiver", "tb.ber.bits() > 50_000", "tb.ber.ber()") < 5e-3
+    enough, ratio = "tb.ber_general.bits() > 50_000", "tb.ber_general.ber() / tb.ber_none.ber()"
+    assert run_window(tmp_path, "demo", enough, ratio) < 0.1
+    assert python(tmp_path, "compare.py", "--frames=1").count("in 5120 bits") == 4
+    (raw, _), (decoded, _) = re.findall(r"\((\d+) in (\d+) bits", python(tmp_path, "coded_link.py"))
+    assert int(decoded) < int(raw) / 50
+
+
 def test_soapy_receiver_through_overflows(compiled, capture):
     (plugins := compiled / "plugins").mkdir()
     subprocess.run(

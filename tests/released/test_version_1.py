@@ -5,11 +5,11 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from rfsep.evaluation.results import Results
 from rfsep.evaluation.summary import summarise
 from rfsep.separators import open_separator, separate
-from rfsep.waveforms import get_waveform
 from rfsep.waveforms.packets import Packetiser
 
 HERE = Path(__file__).parent
@@ -37,6 +37,12 @@ def test_results_are_of_the_challenges_protocol():
 
 
 def test_packets_are_the_same_on_the_air():
-    bits = Packetiser(get_waveform("qpsk")).push(np.unpackbits(np.arange(512).astype(np.uint8)))
+    bits = Packetiser().push(np.unpackbits(np.arange(512).astype(np.uint8)))
     digest = hashlib.sha256(bits.astype(np.uint8).tobytes()).hexdigest()
     assert digest == "6e9ff4506af2bfec3ac2464368b49538377b4658e00f786341db38c78ebecc9b"
+
+
+@pytest.mark.parametrize(("soi", "packets"), [("ofdm", 6), ("qpsk2", 2)])
+def test_a_capture_of_packets_is_received_whole(rfsep_command, soi, packets):
+    rfsep_command("receive", HERE / f"packets-{soi}.cs8", "--soi", soi, "--payloads", "data")
+    assert list(Path("data").read_bytes()) == [7 * n % 251 for n in range(256 * packets)]

@@ -8,7 +8,7 @@ from scipy import fft
 
 from rfsep.arrays import SILENT, Samples, decibels, interleaved, power, squared
 from rfsep.errors import RfsepError
-from rfsep.receiver.acquisition import Candidate, acquire
+from rfsep.receiver.acquisition import FEWEST_SYMBOLS, Candidate, acquire
 from rfsep.receiver.baseband import SEARCH
 from rfsep.receiver.layout import can_receive
 from rfsep.receiver.receiver import Receiver
@@ -69,8 +69,10 @@ class SyncGuard:
         count = min(SPAN, sum(map(len, self._gathered)))
         if count < SHORTEST:
             return
-        samples, self._gathered = np.concatenate(self._gathered), []
-        self._due = self._seen + min(64 * self._seen, LONGEST_PAUSE)
+        samples = np.concatenate(self._gathered)
+        # Fewer are searched in case the stream ends there, and again when more have come.
+        if count >= min(2 * FEWEST_SYMBOLS * waveform.symbol_length, SPAN):
+            self._due, self._gathered = self._seen + min(64 * self._seen, LONGEST_PAUSE), []
         self.found = self.found or (health is not None and min(health) < SCATTERED)
         start = 0 if self._frames else self._seen - len(samples)
         if faults := can_receive(waveform) and self._faults(samples[:count], waveform, start):
