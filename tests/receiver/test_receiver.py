@@ -301,3 +301,12 @@ def test_a_radio_that_gives_only_its_dc_offset():
     receiver = Receiver(open_separator("auto", "qpsk"))
     assert not list(receiver.run([np.ones(100_000, np.complex64)]))
     assert "no signal" in receiver.diagnosis()
+
+
+@pytest.mark.parametrize("interferer", ["gen:switching:2", "gen:pulses:2"])
+def test_it_locks_between_an_interferers_pulses(interferer, rng):
+    soi, bits = transmission("qpsk", 2 * FRAME)
+    source, radio = open_source(interferer), Radio(start=5.5, phase=1, cfo=0.0217, noise_db=-20)
+    capture = radio.receive(soi, source.read(0, len(soi) - 100) * source.unit_gain * 5.6, rng)
+    receptions = list(Receiver(open_separator("auto", "qpsk")).run([capture]))
+    assert link_errors(receptions, bits, get_waveform("qpsk"), radio, len(capture)).ber < 0.02

@@ -1,11 +1,13 @@
-"""What a constant envelope shows of a weaker signal that is added to it."""
+"""What an interferer's envelope, constant or impulsive, shows of a weaker signal under it."""
 
 import numpy as np
 
-from rfsep.arrays import Samples
+from rfsep.arrays import Samples, squared
 from rfsep.dsp import kernels
+from rfsep.dsp.filters import moving_average
 
 REACH = 10  # blocks of 16 samples to each side, over which the envelope's level is measured
+IMPULSIVE = 1.3  # of the power, that `off_envelope` keeps of a signal made of pulses, at least
 
 
 def off_envelope(samples: Samples) -> Samples:
@@ -18,3 +20,14 @@ def off_envelope(samples: Samples) -> Samples:
     out = np.empty_like(samples)
     kernels.call("off_envelope", samples, len(samples), REACH, out)
     return out
+
+
+def blanked(samples: Samples, least: float = 0.0) -> Samples:
+    """With pulses turned down and the gaps between them up, so a weak signal keeps unit gain.
+
+    Nothing with less power than `least` counts as a pulse.
+    """
+    local = abs(moving_average(squared(samples), 3))
+    ceiling = np.float32(max(2 * np.percentile(local[::7], 40), least, 1e-30))
+    weights = ceiling / np.maximum(local, ceiling)
+    return np.asarray(samples * (weights / (moving_average(weights, 33) + np.float32(1e-6))))

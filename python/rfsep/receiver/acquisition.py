@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ from rfsep.waveforms.single_carrier import SingleCarrier
 FEWEST_SYMBOLS = 400  # of a lock; a packet has 560 or more
 GUESSES = 4  # that are followed up, in each view
 ALIAS = 0.6  # of the strength of another in its span, under which a guess is only an alias of that
+CERTAIN = 18.0  # a line's strength, that chance reaches in one window of a thousand
+UNTRACKED_GAINS = 0.7, 0.45  # of the RMS of such noisy symbols, that may be the SOI's
 GROWTH = 2  # times its own length that a lock is extended by, to each side, at a step
 STEPS = 6
 ALIASES = 5  # of the frequency, that are stepped through
@@ -34,6 +37,7 @@ class Candidate(NamedTuple):
     stop: float
     """The times between which the view shows a signal that is in step with it."""
     evidence: float
+    """0 if it is only a spectral line, which could not be tracked in the view."""
     identity: Identity
 
     def is_less_of(self, other: "Candidate") -> bool:
@@ -54,6 +58,7 @@ def acquire(view: View, start: int, waveform: Waveform, reach: float) -> Iterato
         assert isinstance(waveform, SingleCarrier)
         guesses = search_carrier(view, waveform, reach)
     tried: list[Guess] = []
+    untracked: list[Guess] = []
     found: list[Candidate] = []
     for guess in sorted(guesses, key=lambda one: -one.strength):
         is_known = any(one.start < start + guess.at < one.stop for one in found)
@@ -63,11 +68,18 @@ def acquire(view: View, start: int, waveform: Waveform, reach: float) -> Iterato
         if len(tried) < GUESSES and not (is_known or is_alias):
             tried.append(guess)
             span = start + guess.span.start, start + guess.span.stop
-            if candidate := _followed(
-                Baseband(guess.samples, start), _sync_of(guess, start, waveform), *span
-            ):
+            baseband = Baseband(guess.samples, start)
+            candidate = _followed(baseband, _sync_of(guess, start, waveform), *span)
+            if candidate and not (view.is_uneven and candidate.identity.objection):
                 found += [candidate] * (not candidate.identity.objection)
                 yield candidate._replace(sync=replace(candidate.sync, dc=view.dc))
+            elif guess.strength > CERTAIN and 2 * len(guess.span) > len(view.samples):
+                untracked.append(guess)
+    # The view may be too noisy to slice, and yet the separator's output clean enough.
+    for guess, share in product([] if found else untracked[:1], UNTRACKED_GAINS):
+        sync = replace(_sync_of(guess, start, waveform), dc=view.dc, gain=share * guess.gain)
+        times = start + guess.span.start, start + guess.span.stop
+        yield Candidate(sync, *times, 0.0, Identity(is_ambiguous=True))
 
 
 def _sync_of(guess: Guess, start: int, waveform: Waveform) -> Sync:

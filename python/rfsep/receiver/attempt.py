@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rfsep.arrays import NUMPY, Array, Floats, Samples, power
-from rfsep.dsp.envelope import off_envelope
+from rfsep.dsp.envelope import IMPULSIVE, blanked, off_envelope
 from rfsep.receiver.baseband import Baseband
 from rfsep.receiver.prefix import prefix_log_odds
 from rfsep.receiver.statistics import Sliced, sliced
@@ -22,6 +22,7 @@ CONSTANT = 0.5  # of a residual's power, that `off_envelope` may keep if it has 
 NOISY, NOISY_SHARE = 0.25, 0.15  # a variance, and the share of symbols above it, that call for more
 CLEAR_SHARE = 0.6  # of the symbols
 DENSE, EXACT = 0.6, 0.08  # bits a sample, and a variance that no wrong bits would leave
+PULSE = 6.0  # times the SOI's power; a wrong symbol leaves up to 4, and must not be blanked
 SURE_LLR = 7.0
 DC_PARTS = 16
 ALWAYS = range(1 << 40)
@@ -162,8 +163,9 @@ def _modem(waveform: Waveform, length: int) -> Modem:
 def read(waveform: Waveform, mixture: Samples, estimate: Samples | None = None) -> Reading:
     """Each symbol is read where the interferer disturbs it least, always at unit gain.
 
-    That is in the residual's envelope, through the matched filter, or through a whitening filter.
-    The better the `estimate`, the less of the SOI's image or of its neighbours those add.
+    That is in the residual's envelope or between its pulses, and through the matched filter or a
+    whitening filter. The better the `estimate`, the less of the SOI's image or of its neighbours
+    those add.
     """
     modem = _modem(waveform, len(mixture))
 
@@ -177,10 +179,14 @@ def read(waveform: Waveform, mixture: Samples, estimate: Samples | None = None) 
     if plain and np.count_nonzero(plain.variance < NOISY) > CLEAR_SHARE * plain.variance.size:
         return Reading(mixture, False, plain)  # enough subcarriers are clear, and have no image
     residual, cleaned = mixture if estimate is None else mixture - estimate, mixture
+    is_radial = False
     if (rest := power(residual)) > waveform.power:
         radial = off_envelope(residual)
-        if power(radial) < CONSTANT * rest:
+        if is_radial := (ripple := power(radial) / rest) < CONSTANT:
             cleaned = radial if estimate is None else np.add(radial, estimate, out=radial)
+        elif ripple > IMPULSIVE:
+            quiet = blanked(residual, PULSE * waveform.power)
+            cleaned = quiet if estimate is None else quiet + estimate
     found = plain if plain and cleaned is mixture else demodulated(cleaned)
     # Without an estimate the image is always there, and only subcarriers can escape a narrow band.
     if (
@@ -193,7 +199,7 @@ def read(waveform: Waveform, mixture: Samples, estimate: Samples | None = None) 
         believed = modem.demodulate(estimate)[: modem.whole]
         errors, precision = whitened((found.symbols.ravel() - believed)[None], 1, NUMPY)
         found = _better(found, sliced(waveform, believed + errors[0] / precision[0]))
-    return Reading(cleaned, cleaned is not mixture, found)
+    return Reading(cleaned, is_radial, found)
 
 
 def _better(first: Sliced, second: Sliced) -> Sliced:

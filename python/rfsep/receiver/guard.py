@@ -153,7 +153,7 @@ class SyncGuard:
 
 def _is_steady(candidate: Candidate, length: int) -> bool:
     lasts = candidate.stop - candidate.start > THROUGHOUT * length
-    return lasts and not candidate.identity.objection
+    return lasts and candidate.evidence > 0 and not candidate.identity.objection
 
 
 def _faults(sync: Sync, length: int, start: int) -> list[str]:

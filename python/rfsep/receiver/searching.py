@@ -28,6 +28,7 @@ ALIASES = 3  # that are stepped through
 # Nats a symbol, that a burst needs if it has no preamble to vouch for it: QPSK at 9 dB Es/N0. With
 # less, a packet of Wi-Fi's QAM cannot be told from the SOI in noise.
 CLEAR_BURST = 0.4
+CLEAR_LINE = 0.25  # likewise, for a bare spectral line: a periodic interferer has those too
 
 Span: TypeAlias = tuple[float, float]
 
@@ -81,6 +82,7 @@ class Search:
         scale = power(baseband.samples) ** 0.5 / LEVEL
         baseband = replace(baseband, samples=baseband.samples * np.float32(1 / scale))
         impostors: list[Candidate] = []
+        lines: list[Candidate] = []  # the last resort
         for view in self._views(baseband, band_edge(waveform, reach)):
             for candidate in acquire(view, baseband.start, waveform, reach):
                 sync = candidate.sync
@@ -91,7 +93,11 @@ class Search:
                 ):
                     for gain in view.gains:
                         scaled = replace(sync, gain=sync.gain * scale * gain, dc=sync.dc * scale)
-                        yield candidate._replace(sync=scaled)
+                        if candidate.evidence:
+                            yield candidate._replace(sync=scaled)
+                        elif gain == 1:
+                            lines.append(candidate._replace(sync=scaled))
+        yield from lines
 
     def _views(self, baseband: Baseband, edge: float) -> Iterator[View]:
         samples, leak = baseband.samples, baseband.carrier_leak()
@@ -166,6 +172,7 @@ class Search:
             or identity.is_ambiguous
             or max(evidence, candidate.evidence) < NEW_LOCK
             or (is_burst and evidence < CLEAR_BURST * symbols and not self._scene.layout.packets)
+            or (not candidate.evidence and evidence < CLEAR_LINE * len(periods) * waveform.carriers)
             or has_constant_envelope(waveform, done.mixture[done.part(sure)], nearest)
         ):
             return None

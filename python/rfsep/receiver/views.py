@@ -11,7 +11,7 @@ from scipy import fft
 
 from rfsep.arrays import SILENT, Array, Samples, power, squared
 from rfsep.detection.belief import Spectrogram
-from rfsep.dsp.envelope import off_envelope
+from rfsep.dsp.envelope import IMPULSIVE, blanked, off_envelope
 from rfsep.dsp.filters import moving_average, spectral_density
 from rfsep.dsp.stft import istft, stft
 from rfsep.interferers.base import Structure
@@ -25,7 +25,7 @@ EXCISED = 0.7  # of the band's power, that excision must not leave, or it has fo
 LEVEL = 10.0  # the RMS at which the interferer models are given a mixture
 FIRST_SHARE = 0.06  # of the power in the band, that the SOI is taken for until it is measured
 ABSORBED = 1.2  # an interferer's estimate takes in some of the SOI, so the rest understates it
-UPDATES = 2
+UPDATES = 4
 DEMODULATED_GAINS = (
     1.0,
     1.6,
@@ -41,6 +41,8 @@ class View(NamedTuple):
     """The mixture, if it has a constant envelope that can be fitted better given the SOI's band."""
     gains: tuple[float, ...] = (1.0,)
     """What the SOI's level in it may have to be multiplied by."""
+    is_uneven: bool = False
+    """Whether the SOI's level in it varies from symbol to symbol, so that PSK may look like QAM."""
 
 
 def views(samples: Samples, leak: Samples | np.complex64, edge: float) -> Iterator[View]:
@@ -62,6 +64,8 @@ def views(samples: Samples, leak: Samples | np.complex64, edge: float) -> Iterat
         yield View(radial, centre, circle)
     if (quiet := _excised(centred, edge)) is not None or ripple <= FAR_STRONGER:
         yield View(centred if quiet is None else quiet, dc)
+    if ripple > IMPULSIVE:
+        yield View(blanked(centred), dc, is_uneven=True)
 
 
 def _excised(samples: Samples, edge: float) -> Samples | None:
