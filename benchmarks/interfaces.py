@@ -112,7 +112,7 @@ def commands(folder: Path) -> None:
         )
     for soi in SOIS:
         began = time.perf_counter()
-        compare(soi, "gen:lte:1", ["none", "lmmse", "general"])
+        compare(soi, "gen:lte:1", ["none", "lmmse", "auto"])
         sweep = time.perf_counter() - began
         seconds, _ = run("ab", "--soi", soi, "--interference", "gen:lte:1", "--out", folder / soi)
         points = json.loads((folder / soi / "results.json").read_text())["points"]

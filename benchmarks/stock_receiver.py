@@ -11,8 +11,6 @@ from gnuradio import filter as filters
 from reception import Scene, threshold
 from scipy import special
 
-from rfsep.separators import open_separator
-
 
 def stock_ber(scene: Scene, loops: tuple[float, float], sinr_db: float) -> float:
     """AGC, FLL, RRC, symbol sync and Costas. It is spared the gain range and the DC offset, the
@@ -60,7 +58,7 @@ def main() -> None:
         scenes = [Scene("qpsk", recordings / "nxdn/test", seed, 48) for seed in range(5)]
         for scene in scenes:
             scene.radio = replace(scene.radio, noise_db=10 * np.log10(16) - esn0_db, gain_steps=())
-        measured = np.mean([scene.received_ber(open_separator(), 150) for scene in scenes])
+        measured = np.mean([scene.received_ber(150) for scene in scenes])
         loss_db = esn0_db - 10 * np.log10(2 * special.erfcinv(2 * measured) ** 2)
         row(f"Es/N0 {esn0_db} dB", f"BER {measured:.2e}", f"{loss_db:.2f} dB from theory")
 

@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import median
 
-from rfsep.arrays import decibels, power
+from rfsep.arrays import Samples, decibels, power
 from rfsep.cli import options
 from rfsep.errors import check_range
 from rfsep.evaluation import timing
@@ -22,15 +22,17 @@ from rfsep.files import check_outputs, write_text
 from rfsep.receiver import Receiver
 from rfsep.receiver.layout import can_receive
 from rfsep.separators import Separator, Stream, open_separator, separate
+from rfsep.separators.canceller import Canceller
 from rfsep.separators.catalogue import NAMES, shipped_path
 from rfsep.separators.model_info import soi_name
 from rfsep.threads import core_count
 from rfsep.waveforms import FRAME, Waveform, get_waveform
+from rfsep.waveforms.band import Band
 
 log = logging.getLogger(__name__)
 
 METHODS = ["auto", "general", "fast", "unet", "wavenet", "lmmse", f"lmmse:{timing.INTERFERER}"]
-HEADROOM = 1.5  # the radio's driver and the displays need a share of the cores
+OTHER_WAVEFORM = "qpsk:sps=4,rolloff=0.35"  # which has no model of its own
 REPEATS = 3
 
 
@@ -51,12 +53,10 @@ class Row:
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--soi", action="append", help="repeat for each (default: qpsk and ofdm)")
-    options.add_methods(parser, "the shipped models and LMMSE")
+    options.add_methods(parser, "the shipped models, LMMSE and the canceller")
     add("--rate", type=float, metavar="HZ", help="say which shipped models keep up with this")
-    add("--seconds", type=float, default=1.0, help="for each timing (default: 1)")
-    add(
-        "--no-baselines", action="store_true", help="skip the paper's networks, which take a minute"
-    )
+    add("--seconds", type=float, default=0.15, help="for each timing (default: %(default)s)")
+    add("--no-baselines", action="store_true", help="skip the paper's networks")
     add("--out", type=Path, default="bench.json", help="(default: %(default)s)")
     options.add_device(parser)
 
@@ -69,34 +69,34 @@ def _serves(method: str, waveform: Waveform) -> bool:
     return method not in NAMES or shipped_path(method, soi_name(waveform)) is not None
 
 
-def _stream_rate(separator: Separator, waveform: Waveform, count: float, receive: bool) -> float:
+def _stream_rate(
+    separator: Separator, samples: Samples, count: float, receive: bool = False
+) -> float:
     count = int(max(count, 4 * FRAME))
     if not _installed("gnuradio.rfsep"):
-        return timing.library_rate((Receiver if receive else Stream)(separator), waveform, count)
+        return timing.library_rate((Receiver if receive else Stream)(separator), samples, count)
     from gnuradio import rfsep
     from gnuradio.rfsep.flowgraphs.timing import block_rate
 
-    block = (rfsep.receiver if receive else rfsep.separator)(separator, waveform)
-    return block_rate(block, timing.mixture(waveform), count)
+    block = (rfsep.receiver if receive else rfsep.separator)(separator, separator.waveform)
+    return block_rate(block, samples, count)
 
 
 def _time(method: str, waveform: Waveform, device: str, seconds: float) -> Row:
     log.info("Timing %s for %s", method, waveform.name)
-    separator = open_separator(method, waveform, device)
+    separator, samples = open_separator(method, waveform, device), timing.mixture(waveform)
     bare, streamed, alone = [], [], []
     for _ in range(REPEATS):  # in turn, so that a busy moment spoils all three alike
         bare.append(timing.bare_rate(separator, waveform, seconds / 2))
-        streamed.append(_stream_rate(separator, waveform, 3 * seconds * bare[-1], receive=False))
+        streamed.append(_stream_rate(separator, samples, 3 * seconds * bare[-1]))
         alone.append(timing.bare_rate(separator, waveform, seconds / 4, threads=1))
     row = Row(method, waveform.name, median(streamed), median(bare), median(alone))
-    if (
-        method in ("auto", *NAMES) and separator.remodulates and can_receive(waveform)
-    ):  # the others cannot lock at this SINR
-        row.receiver_rate = _stream_rate(separator, waveform, 2 * seconds * row.rate, receive=True)
+    # The others cannot lock at this SINR.
+    if method in ("auto", *NAMES) and separator.remodulates and can_receive(waveform):
+        row.receiver_rate = _stream_rate(separator, samples, 2 * seconds * row.rate, receive=True)
     if separator.device != "cpu":
-        samples = timing.mixture(waveform)[: 4 * FRAME]
         ours, cpu = (
-            separate(one, samples)[0]
+            separate(one, samples[: 4 * FRAME])[0]
             for one in (separator, open_separator(method, waveform, "cpu"))
         )
         difference_db = decibels(power(ours - cpu) / power(cpu))
@@ -107,6 +107,25 @@ def _time(method: str, waveform: Waveform, device: str, seconds: float) -> Row:
 
         row.flops_per_sample = flops_per_sample(load_model(separator.files[0]))
     return row
+
+
+def _other_uses(device: str, seconds: float) -> list[Row]:
+    """Those whose cost depends on the interferer or on the waveform. Each is timed once."""
+    rows, count = [], int(max(10e6 * seconds, 4 * FRAME))
+    for method, soi, interferer in (
+        ("auto", OTHER_WAVEFORM, timing.INTERFERER),
+        ("auto", "qpsk", timing.DIGITAL_INTERFERER),
+        ("canceller", "qpsk", timing.INTERFERER),
+        ("canceller", "qpsk", timing.DIGITAL_INTERFERER),
+    ):
+        log.info("Timing %s for %s under %s", method, soi, interferer)
+        samples = timing.mixture(get_waveform(soi), interferer)
+        if method == "auto":
+            rate = _stream_rate(open_separator(method, soi, device), samples, count)
+        else:
+            rate = _stream_rate(Canceller(Band.in_hertz(1, 0, 8), device=device), samples, count)
+        rows.append(Row(method, soi, rate, note=f"under {interferer}"))
+    return rows
 
 
 def _baselines(device: str, seconds: float) -> tuple[list[Row], float]:
@@ -152,7 +171,8 @@ def _table(rows: list[Row], baseline: float | None, peak: float | None) -> str:
 
 
 def _advice(row: Row, wanted: float | None) -> str:
-    name, most = f"{row.method} for {row.soi}", (row.receiver_rate or row.rate) / HEADROOM
+    name, most = f"{row.method} for {row.soi}", (row.receiver_rate or row.rate) / timing.HEADROOM
+    name += f" {row.note}" * row.note.startswith("under")
     if wanted is None:
         return f"{name} keeps up with a radio to about {most / 1e6:.2g} MS/s."
     return f"{name} {'keeps' if most > wanted else 'does not keep'} up with {wanted / 1e6:g} MS/s."
@@ -168,6 +188,8 @@ def run(arguments: Namespace) -> None:
         for waveform in waveforms
         for method in arguments.method or [one for one in METHODS if _serves(one, waveform)]
     ]
+    if not (arguments.method or arguments.soi):
+        rows += _other_uses(arguments.device, arguments.seconds)
     baseline = peak = None
     if not _installed("torch"):
         log.warning("PyTorch is not installed, so the paper's networks are not timed")

@@ -22,18 +22,18 @@ HEADROOM = 1.5  # the radio's driver and the displays need a share of the cores
 
 
 @cache
-def signals(waveform: Waveform) -> tuple[Samples, Samples]:
+def signals(waveform: Waveform, interferer: str = INTERFERER) -> tuple[Samples, Samples]:
     """An SOI and an interferer of about 24 frames, which can be looped."""
     cycle = math.lcm(waveform.exact_duration.numerator, 16)  # samples with whole periods
     count = 24 * FRAME // (2 * cycle) * 2 * cycle or 24 * FRAME
     bits = np.random.default_rng(0).integers(2, size=waveform.bit_count(count))
-    interference = open_source(INTERFERER).read(0, count) * np.float32(10 ** (-SINR_DB / 20))
+    interference = open_source(interferer).read(0, count) * np.float32(10 ** (-SINR_DB / 20))
     # From the middle of two rounds of the bits, so that no pulse is cut where the loop closes.
     return waveform.modulate(np.tile(bits, 2))[count // 2 :][:count], interference
 
 
-def mixture(waveform: Waveform) -> Samples:
-    return np.asarray(np.add(*signals(waveform)))
+def mixture(waveform: Waveform, interferer: str = INTERFERER) -> Samples:
+    return np.asarray(np.add(*signals(waveform, interferer)))
 
 
 def calls_per_second(call: Callable[[], object], threads: int, seconds: float) -> float:
@@ -63,9 +63,9 @@ def bare_rate(separator: Separator, waveform: Waveform, seconds: float, threads:
     return calls * rows * stream.hop
 
 
-def library_rate(engine: Stream | Receiver, waveform: Waveform, count: int) -> float:
+def library_rate(engine: Stream | Receiver, samples: Samples, count: int) -> float:
     """As `rfsep separate` and `rfsep receive` run it."""
-    samples = mixture(waveform)[:count]
+    samples = samples[:count]
     began = time.perf_counter()
     for _ in engine.run(itertools.repeat(samples, count // len(samples))):
         pass

@@ -29,6 +29,7 @@ ALIASES = 3  # that are stepped through
 # less, a packet of Wi-Fi's QAM cannot be told from the SOI in noise.
 CLEAR_BURST = 0.4
 CLEAR_LINE = 0.25  # likewise, for a bare spectral line: a periodic interferer has those too
+MOST_DOUBT = 0.5  # the share of a lock's bits
 
 Span: TypeAlias = tuple[float, float]
 
@@ -167,10 +168,12 @@ class Search:
         done, periods = settled.attempt, settled.periods
         is_burst = periods.start < possible.start and possible.stop < periods.stop
         nearest = done.reading.found.nearest[sure.start : sure.stop]
+        # The interferer is fitted given the SOI's estimate, so what it leaves resembles that.
+        is_circular = done.demodulated is not None and done.doubt(sure) > MOST_DOUBT
         if (
             identity.objection
             or identity.is_ambiguous
-            or max(evidence, candidate.evidence) < NEW_LOCK
+            or max(0 if is_circular else evidence, candidate.evidence) < NEW_LOCK
             or (is_burst and evidence < CLEAR_BURST * symbols and not self._scene.layout.packets)
             or (not candidate.evidence and evidence < CLEAR_LINE * len(periods) * waveform.carriers)
             or has_constant_envelope(waveform, done.mixture[done.part(sure)], nearest)

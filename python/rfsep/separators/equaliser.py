@@ -104,7 +104,7 @@ class Equaliser:
         xp, sps = self._backend.xp, self._sps
         turned = (taps.reshape(-1, 2 * sps) @ self._turn).reshape(taps.shape)
         both = xp.concatenate([taps, turned], -1).reshape(-1, 2 * TAPS * sps)
-        # Rows read back a symbol shorter than they were written slide a symbol each.
+        # A Toeplitz matrix: the copies are a symbol longer than its rows, so each starts later.
         rows = self._backend.pad(both, 0, (2 * STEP + 2) * sps)
         last = 2 * sps * (TAPS + 1)
         return xp.concatenate([rows[:, -sps:], *[rows] * (STEP - 1), rows[:, : last - sps]], -1)
