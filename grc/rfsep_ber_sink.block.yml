@@ -67,7 +67,7 @@ documentation: >-
 
   Find the delay locks by itself up to a BER of about 0.38, follows slips, and otherwise reports
   "unlocked". Fixed compares bit n with bit n, for measurements where the BER is truly near 0.5.
-  PRBS-15 needs no reference, and allows for quarter turns of QPSK.
+  PRBS-15 needs no reference, and allows for QPSK's phase ambiguity.
 
 
   The stream output has the BER of each interval, or NaN while unlocked. The message port has

@@ -155,7 +155,7 @@ documentation: >-
   and channel. The Seed changes only the data that it sends.
 
 
-  Random piece each frame is the RF Challenge's protocol, and also turns each piece by a random
+  Random piece each frame is the RF Challenge's protocol, and also rotates each piece by a random
   phase. Resample To converts a recording made at another rate; 0 plays it as it is.
 
 file_format: 1

@@ -84,7 +84,7 @@ documentation: >-
   measured around each symbol, which suits bursts and narrow interferers.
 
 
-  Each tag moves to the first item of its symbol period. An unfinished period at the end of the
+  Each tag moves to the first item of its symbol period. An unfinished symbol at the end of the
   stream gives nothing.
 
 

@@ -166,12 +166,12 @@ documentation: >-
   locks it logs the likely cause.
 
 
-  It looks for the carrier within Search of Offset. A Search of 0 is 4% of the waveform's sample
+  It acquires the carrier within Offset +/- Search. A Search of 0 is 4% of the waveform's sample
   rate: 80 kHz at 2 MS/s. The sample clock may be 50 ppm out. Offset also follows messages.
 
 
-  Waveform Rate is the rate at which the SOI was sent; leave it 0 if that is the Sample Rate. A
-  radio's rx_rate tag replaces Sample Rate. The outputs are at the waveform's rate.
+  Waveform Rate is the rate at which the SOI was sent; 0 means the Sample Rate set here. A radio's
+  rx_rate tag overrules the input's rate, which is then resampled. The outputs are at the waveform's rate.
 
 
   Packets and PRBS-15 resolve the phase ambiguity (90 degrees for QPSK) and show an inverted
@@ -181,12 +181,12 @@ documentation: >-
 
 
   Tags: "lock" where lock begins; "sync" on each window, with cfo, cfo_hz, clock_ppm, sinr_db
-  and input_offset; "bits_lost" after a gap; and "rx_time", moved to stay true. The status port
-  has the same estimates, and "locked".
+  and input_offset; "bits_lost" after a gap; and "rx_time", corrected for its item. The status port
+  has the same estimates, "locked" and "interferer".
 
 
   With a radio as the source, windows that there is no time for come out as zeros, tagged "shed"
-  with their length, so that the radio never stalls. The status port reports samples_per_second,
+  with their length, so that the radio never stalls. A new lock follows. The status port reports samples_per_second,
   real_time_factor, latency_s, shed_windows and bad_samples four times a second.
 
 file_format: 1

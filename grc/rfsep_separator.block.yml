@@ -140,11 +140,11 @@ documentation: >-
   Receiver.
 
 
-  Method auto finds out what the interferer is. It demodulates and subtracts OFDM, PSK and QAM,
+  Method auto finds out what the interferer is. It subtracts OFDM, PSK, QAM and periodic signals,
   and leaves all else to the network "general". The others are shipped models, or any ONNX file
   such as "rfsep train" writes. The method can change while
-  running, from a variable or by a message holding its name or path. Device Auto uses CUDA where
-  it works, and the log names the provider in use.
+  running, from a variable or by a message holding its name or path. Device Auto uses CUDA if
+  it is faster, and the log names the provider in use.
 
 
   LLRs are positive for bit 1, as gr-fec expects. The interference output is the input less the

@@ -102,13 +102,13 @@ documentation: >-
   tx_sob, tx_eob and packet_len for a USRP Sink, with no samples between bursts.
 
 
-  With Packets, each 256 bytes of data get a preamble, a sequence number and a CRC, with which
+  With Packets, data is zero-padded to 256-byte payloads, each with a preamble, a sequence number and a CRC, with which
   the Receiver resolves the phase ambiguity and delivers PDUs. The bits output then has
   the payloads only.
 
 
-  Independent frames cuts the pulses' tails at each frame's ends, as the RF Challenge does. In
-  both modes, a "frame" tag holds the number of each frame.
+  Independent frames cuts the pulses' tails at each frame's ends, as the RF Challenge does. Except with PDUs, a "frame"
+  tag holds the number of each frame.
 
 
   Waveform is one of the list, a description such as qpsk:sps=4.8,rolloff=0.35,differential=1 or

@@ -65,5 +65,8 @@ def test_what_a_page_shows_runs(page, rfsep_command):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text()):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]+)#?([^)]*)", page.read_text()):
         assert (page.parent / target).exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings]

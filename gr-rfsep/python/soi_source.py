@@ -23,7 +23,7 @@ class soi_source(Block):
     `data` is `random` (from `seed`), `prbs` (PRBS-15), `input` (bits from an input port) or `pdus`
     (bytes from that message port, each PDU a burst tagged `tx_sob`, `tx_eob` and `packet_len`).
     With `packets`, the data is the payload of packets that `receiver` checks. With `frames`, pulses
-    are cut every `frame_length` samples, as in the challenge. Either way a `frame` tag holds each
+    are cut every `frame_length` samples, as in the challenge. PDUs apart, a `frame` tag holds each
     frame's number. `length` samples are sent, or with 0 there is no end.
     """
 

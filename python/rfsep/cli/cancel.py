@@ -21,8 +21,20 @@ def add_arguments(parser: ArgumentParser) -> None:
     files.add_input(parser)
     add = parser.add_argument
     add("out", type=Path, metavar="OUT", help=".sigmf-data, .cf32, .cf64, .npy or -")
-    add("--bandwidth", type=float, required=True, metavar="HZ", help="all of the wanted signal's")
-    add("--offset", type=float, default=0, metavar="HZ", help="of its middle from the tuning")
+    add(
+        "--bandwidth",
+        type=float,
+        required=True,
+        metavar="HZ",
+        help="the wanted signal's full width",
+    )
+    add(
+        "--offset",
+        type=float,
+        default=0,
+        metavar="HZ",
+        help="of its centre from the tuned frequency",
+    )
     add("--stronger", action="store_true", help="remove the strongest even if it fits the band")
     add("--model", default="general", help="general (default), or one from rfsep train --soi REC")
     add("--removed", type=Path, metavar="FILE", help="write what was taken out")

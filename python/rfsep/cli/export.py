@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("checkpoint", type=Path, metavar="CHECKPOINT")
     add("out", type=Path, metavar="OUT.onnx")
-    add("--soi", default="qpsk", help="that a weights.pt was trained for (default: qpsk)")
+    add("--soi", default="qpsk", help="the waveform of a weights.pt (default: qpsk)")
     add("--dilation-cycle", type=int, help="of a WaveNet whose file does not state it")
 
 

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 from contextlib import suppress
 
 METHODS = (
-    "auto, none, lmmse, lmmse:REC, lmmse-block:REC, general, fast, unet, wavenet, "
+    "auto[:MODEL], none, lmmse, lmmse:REC, lmmse-block:REC, general, fast, unet, wavenet, "
     "a model's path, torch:MODEL, or FILE.py:CLASS"
 )
 
@@ -53,7 +53,7 @@ def add_reading(parser: ArgumentParser) -> None:
         "--rate",
         type=_hertz,
         metavar="HZ",
-        help="sample rate of IN, and of other files that state none",
+        help="sample rate of files that state none; it overrules that of a capture to be cleaned",
     )
     parser.add_argument(
         "--resample",
@@ -64,7 +64,9 @@ def add_reading(parser: ArgumentParser) -> None:
 
 
 def add_seed(parser: ArgumentParser) -> None:
-    parser.add_argument("--seed", type=int, default=0, help="of the bits and pieces (default: 0)")
+    parser.add_argument(
+        "--seed", type=int, default=0, help="for the data and the excerpts (default: 0)"
+    )
 
 
 def add_frames(parser: ArgumentParser) -> None:

@@ -36,7 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=float,
         default=0,
         metavar="HZ",
-        help="where the SOI is expected (default: 0)",
+        help="the expected carrier offset (default: 0)",
     )
     add(
         "--search",
@@ -95,7 +95,7 @@ def _receiver(arguments: Namespace, capture: files.Capture, separator: Separator
         raise RfsepError(f"{capture.name} is a stack of frames, not a stream; use rfsep separate")
     if (arguments.offset or arguments.search) and not capture.sample_rate:
         raise RfsepError(
-            f"{capture.name} does not state its sample rate, which Hz need; give --rate"
+            f"{capture.name} states no sample rate, so --offset and --search need --rate"
         )
     rate = capture.sample_rate or 0
     tuning = Tuning.in_hertz(rate, rate, arguments.offset, arguments.search, arguments.invert)

@@ -63,7 +63,7 @@ def build_model(architecture: str, options: dict[str, Any], waveform: Waveform |
     options = dict(options)
     head = architecture not in GIVE_LLRS and options.pop("head", 0)
     if architecture == "folded" and not waveform:
-        raise RfsepError("the folded network needs a known waveform; use --arch wavenet or unet")
+        raise RfsepError("the folded network needs a known waveform; use --arch band")
     if architecture == "band" and waveform:
         raise RfsepError("the band network is for --soi band, or a recording of the SOI")
     try:

@@ -39,7 +39,7 @@ def diagnose(
     samples = baseband.samples * np.float32(LEVEL / power(baseband.samples) ** 0.5)
     wide = replace(tuning, search=min(0.5 / tuning.ratio, 0.5))
     if segments := synchronise(separator, layout, window, wide, Memory())[0]:
-        return f"it is at {frequency(segments[0].cfo)}; set the offset, or search wider"
+        return f"the carrier is at {frequency(segments[0].cfo)}; set the offset, or search wider"
     found = survey(samples, Spectrogram.steady(np.zeros(1), np.zeros(1)))
     strongest = (
         f"the strongest signal is {found}" if found and found.structure.is_demodulated else ""
@@ -52,7 +52,7 @@ def diagnose(
         factor = waveform.duration / found.structure.period
         if MAX_CLOCK_ERROR < abs(factor - 1) < NEAR_RATE:
             rate = f"{sample_rate / tuning.ratio * factor:,.0f} Hz, " if sample_rate else ""
-            rate += f"{factor:.5f} times that set"
+            rate += f"{factor:.5f} times the rate given"
             return f"{strongest}. If that is the SOI, its sample rate is {rate}"
     for view in views(samples, baseband.carrier_leak(), 0.5):
         for candidate in acquire(view, 0, waveform, tuning.reach):

@@ -169,9 +169,7 @@ def _off_time(
         errors.append(np.minimum(squared(points.nearest(values)[1]), 1))
     worse = errors[1] - errors[0]
     is_sharp = worse.mean() > OPEN_EYE * worse.std() / len(worse) ** 0.5
-    return (
-        "" if is_sharp else "its eye is no more open at this symbol rate than between the symbols"
-    )
+    return "" if is_sharp else "its eye is closed at the symbol instants"
 
 
 def _pattern(constellation: Constellation, symbols: Samples, calm: Array) -> str:
