@@ -11,9 +11,10 @@ METHODS = ["lmmse", "wavenet", "unet"]
 
 def main() -> None:
     parser = recordings_parser(__doc__)
-    parser.add_argument("--frames", type=int, default=6)
+    parser.add_argument("--frames", type=int, default=5)
+    parser.add_argument("--soi", action="append")
     arguments = parser.parse_args()
-    for soi in SOIS:
+    for soi in arguments.soi or SOIS:
         row(f"{soi}: log-BER", *METHODS)
         scores = []
         for folder in interferers(arguments.recordings):

@@ -33,7 +33,6 @@ log = logging.getLogger(__name__)
 
 METHODS = ["auto", "general", "fast", "unet", "wavenet", "lmmse", f"lmmse:{timing.INTERFERER}"]
 OTHER_WAVEFORM = "qpsk:sps=4,rolloff=0.35"  # which has no model of its own
-REPEATS = 3
 
 
 @dataclass
@@ -55,7 +54,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--soi", action="append", help="repeat for each (default: qpsk and ofdm)")
     options.add_methods(parser, "the shipped models, LMMSE and the canceller")
     add("--rate", type=float, metavar="HZ", help="say which shipped models keep up with this")
-    add("--seconds", type=float, default=0.15, help="for each timing (default: %(default)s)")
+    add("--seconds", type=float, default=0.8, help="for each stream (default: %(default)s)")
+    add("--repeats", type=int, default=1, help="give the median of this many timings (default: 1)")
     add("--no-baselines", action="store_true", help="skip the paper's networks")
     add("--out", type=Path, default="bench.json", help="(default: %(default)s)")
     options.add_device(parser)
@@ -82,18 +82,18 @@ def _stream_rate(
     return block_rate(block, samples, count)
 
 
-def _time(method: str, waveform: Waveform, device: str, seconds: float) -> Row:
+def _time(method: str, waveform: Waveform, device: str, seconds: float, repeats: int) -> Row:
     log.info("Timing %s for %s", method, waveform.name)
     separator, samples = open_separator(method, waveform, device), timing.mixture(waveform)
     bare, streamed, alone = [], [], []
-    for _ in range(REPEATS):  # in turn, so that a busy moment spoils all three alike
-        bare.append(timing.bare_rate(separator, waveform, seconds / 2))
-        streamed.append(_stream_rate(separator, samples, 3 * seconds * bare[-1]))
-        alone.append(timing.bare_rate(separator, waveform, seconds / 4, threads=1))
+    for _ in range(repeats):  # in turn, so that a busy moment spoils all three alike
+        bare.append(timing.bare_rate(separator, waveform, seconds / 4))
+        streamed.append(_stream_rate(separator, samples, seconds * bare[-1]))
+        alone.append(timing.bare_rate(separator, waveform, seconds / 8, threads=1))
     row = Row(method, waveform.name, median(streamed), median(bare), median(alone))
     # The others cannot lock at this SINR.
     if method in ("auto", *NAMES) and separator.remodulates and can_receive(waveform):
-        row.receiver_rate = _stream_rate(separator, samples, 2 * seconds * row.rate, receive=True)
+        row.receiver_rate = _stream_rate(separator, samples, seconds * row.rate / 2, receive=True)
     if separator.device != "cpu":
         ours, cpu = (
             separate(one, samples[: 4 * FRAME])[0]
@@ -111,7 +111,7 @@ def _time(method: str, waveform: Waveform, device: str, seconds: float) -> Row:
 
 def _other_uses(device: str, seconds: float) -> list[Row]:
     """Those whose cost depends on the interferer or on the waveform. Each is timed once."""
-    rows, count = [], int(max(10e6 * seconds, 4 * FRAME))
+    rows, count = [], int(max(1.2e6 * seconds, 4 * FRAME))
     for method, soi, interferer in (
         ("auto", OTHER_WAVEFORM, timing.INTERFERER),
         ("auto", "qpsk", timing.DIGITAL_INTERFERER),
@@ -180,11 +180,12 @@ def _advice(row: Row, wanted: float | None) -> str:
 
 def run(arguments: Namespace) -> None:
     check_range("seconds", arguments.seconds, 0.01, 600)
+    check_range("repeats", arguments.repeats, 1, 100)
     waveforms = [get_waveform(soi) for soi in arguments.soi or ("qpsk", "ofdm")]
     named = [open_separator(method, waveforms[0], "cpu") for method in arguments.method or ()]
     check_outputs([arguments.out], [file for separator in named for file in separator.files])
     rows = [
-        _time(method, waveform, arguments.device, arguments.seconds)
+        _time(method, waveform, arguments.device, arguments.seconds, arguments.repeats)
         for waveform in waveforms
         for method in arguments.method or [one for one in METHODS if _serves(one, waveform)]
     ]
@@ -194,7 +195,7 @@ def run(arguments: Namespace) -> None:
     if not _installed("torch"):
         log.warning("PyTorch is not installed, so the paper's networks are not timed")
     elif not arguments.no_baselines:
-        paper, peak = _baselines(arguments.device, arguments.seconds)
+        paper, peak = _baselines(arguments.device, arguments.seconds / 4)
         rows, baseline = rows + paper, paper[0].rate
     through = "a flowgraph" if _installed("gnuradio.rfsep") else "the library"
     machine = f"{core_count()} {platform.machine()} cores"

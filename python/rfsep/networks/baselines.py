@@ -15,6 +15,8 @@ from rfsep.separators.runtime import open_session
 from rfsep.threads import core_count
 from rfsep.waveforms import FRAME, WAVEFORMS
 
+WINDOW = FRAME // 4  # on a CPU, where a whole frame takes seconds and is no faster for each sample
+
 
 def flops_per_sample(model: Model) -> float:
     """Of its matrix products and convolutions."""
@@ -29,15 +31,15 @@ def paper_size(architecture: str) -> Model:
 
 
 def onnx_rate(model: Model, seconds: float) -> tuple[float, str]:
-    """Samples a second on the CPU, with no overlap, in the best of several arrangements."""
+    """Samples a second on the CPU, with no overlap, with the cores on one window or on one each."""
     cores = core_count()
 
     def trials(path: Path) -> Iterator[tuple[float, str]]:
-        for batch, inside, beside in {(1, cores, 1), (2, cores, 1), (1, 1, min(cores, 16))}:
-            session = open_session(path, None, {"batch": batch, "samples": FRAME}, inside)
-            feed = {"mixture": np.ones((batch, FRAME, 2), np.float32)}
+        for batch, inside, beside in {(1, cores, 1), (1, 1, min(cores, 16))}:
+            session = open_session(path, None, {"batch": batch, "samples": WINDOW}, inside)
+            feed = {"mixture": np.ones((batch, WINDOW, 2), np.float32)}
             calls = calls_per_second(lambda s=session, f=feed: s.run(None, f), beside, seconds)  # type: ignore[misc]
-            yield calls * batch * FRAME, f"batch {batch}, {beside} x {inside} threads"
+            yield calls * batch * WINDOW, f"batch {batch}, {beside} x {inside} threads"
 
     with tempfile.TemporaryDirectory() as folder:
         export_model(model, path := Path(folder) / "model.onnx")
@@ -46,13 +48,14 @@ def onnx_rate(model: Model, seconds: float) -> tuple[float, str]:
 
 def starter_kit_rate(device: torch.device, seconds: float) -> float:
     """The paper's WaveNet as its kit runs it: eager PyTorch, float32, a frame at a time."""
-    network, frame = paper_size("wavenet").network.to(device).eval(), torch.ones(1, FRAME, 2)
+    length = WINDOW if device.type == "cpu" else FRAME
+    network, frame = paper_size("wavenet").network.to(device).eval(), torch.ones(1, length, 2)
 
     def call() -> None:
         with torch.no_grad():
             network(frame.to(device))[0].cpu()
 
-    return FRAME * calls_per_second(call, 1, seconds)
+    return length * calls_per_second(call, 1, seconds)
 
 
 def peak_flops(seconds: float) -> float:
