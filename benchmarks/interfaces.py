@@ -9,14 +9,12 @@ import time
 from pathlib import Path
 from statistics import median
 
-import numpy as np
 from common import SOIS, command, compare, row
 from gnuradio import analog, blocks, digital, gr, rfsep
 from gnuradio import filter as filters
 from gnuradio.rfsep.block import buffered
-from gnuradio.rfsep.flowgraphs.timing import block_rate, timed
+from gnuradio.rfsep.flowgraphs.timing import timed
 
-from rfsep.emitters.radio import Radio
 from rfsep.evaluation import timing
 from rfsep.separators import open_separator
 from rfsep.separators.onnx_model import read_info
@@ -37,10 +35,8 @@ def our_chain(soi: str, recording: Path) -> float:
 
 
 def stock_chain(recording: Path) -> float:
-    qpsk, taps = (
-        digital.constellation_qpsk(),
-        (4 * Pulses(WAVEFORMS["qpsk"]).filters[0].real).tolist(),
-    )
+    qpsk = digital.constellation_qpsk()
+    taps = (4 * Pulses(WAVEFORMS["qpsk"]).filters[0].real).tolist()
     data = buffered(analog.random_uniform_source_b(0, 4, 1))
     chain = [
         blocks.head(1, COUNT // 16),
@@ -59,18 +55,6 @@ def stock_chain(recording: Path) -> float:
     return timed(graph, COUNT)
 
 
-def receiver_share(soi: str) -> float:
-    """Behind a radio with a drifting carrier, a clock error and a DC offset."""
-    waveform, rng, shares = WAVEFORMS[soi], np.random.default_rng(0), []
-    radio = Radio(start=3.3, clock_error=1e-5, cfo=2e-3, cfo_drift=1e-11, noise_db=-20, dc=0.05)
-    wanted, interference = (np.resize(one, COUNT) for one in timing.signals(waveform))
-    capture = radio.receive(wanted, interference * np.float32(0.5), rng)
-    for _ in range(3):
-        bare = timing.bare_rate(open_separator("general", soi), waveform, 1)
-        shares.append(block_rate(rfsep.receiver("general", soi), capture, COUNT) / bare)
-    return median(shares)
-
-
 def run(*arguments: object) -> tuple[float, float]:
     """A command's seconds, and its peak memory in MB."""
     began = time.perf_counter()
@@ -87,11 +71,9 @@ def run(*arguments: object) -> tuple[float, float]:
 
 
 def commands(folder: Path) -> None:
-    samples, source, out = (
-        timing.mixture(WAVEFORMS["qpsk"]),
-        folder / "in.cf32",
-        folder / "out.cf32",
-    )
+    samples = timing.mixture(WAVEFORMS["qpsk"])
+    source = folder / "in.cf32"
+    out = folder / "out.cf32"
     row("rfsep --help", f"{median(run('--help')[0] for _ in range(5)):.2f} s")
     samples[:FRAME].tofile(source)
     row(
@@ -149,8 +131,6 @@ def main() -> None:
                 f"our chain, {soi}",
                 f"{median(our_chain(soi, recording) for _ in range(3)) / 1e6:.0f} MS/s",
             )
-        for soi in SOIS:
-            row(f"receiver in lock, {soi}", f"{receiver_share(soi):.0%} of bare")
         commands(Path(scratch))
 
 

@@ -173,10 +173,8 @@ class receiver(StreamingBlock[Receiver]):
         is_due = engine.given_up > PATIENCE * engine.hop or (self._ended and not engine.busy)
         is_due &= self._separator.thread_safe or self._ended  # a diagnosis runs it too
         if is_due and not self._latest and self._diagnosed != engine.tuning:
-            self._diagnosed, diagnosis = (
-                engine.tuning,
-                Workers(1, "rfsep-diagnosis").submit(self._diagnose),
-            )
+            self._diagnosed = engine.tuning
+            diagnosis = Workers(1, "rfsep-diagnosis").submit(self._diagnose)
             if self._ended:
                 diagnosis.result()
         self._publish(urgent=self.locked() != self._was_locked)

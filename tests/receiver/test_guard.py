@@ -18,10 +18,8 @@ from signals import noise, separator_for, transmission, wideband_fm
 def test_a_slip_is_noticed_within_two_windows(soi, lost):
     samples = np.delete(transmission(soi, 12 * FRAME)[0], np.s_[200_000 : 200_000 + lost])
     separator = separator_for("auto", soi)
-    guard, chunks = (
-        SyncGuard(separator),
-        Stream(separator).run([samples + noise(len(samples), -20)]),
-    )
+    guard = SyncGuard(separator)
+    chunks = Stream(separator).run([samples + noise(len(samples), -20)])
     with pytest.raises(RfsepError, match="not synchronised"):
         for chunk in chunks:
             guard.check(chunk)

@@ -83,8 +83,6 @@ def test_a_channel_filtered_capture_is_well_behaved(shared):
 @pytest.mark.parametrize("method", ["lmmse", "lmmse:{}", "lmmse-block:{}"])
 def test_an_soi_known_only_from_a_recording(tmp_path, method):
     np.save(path := tmp_path / "interferer.npy", band(-0.1, 0.03, 2))
-    truth, separator = (
-        band(0.1, 0.03, 3),
-        open_separator(method.format(path), recording(band(0.1, 0.03, 4))),
-    )
+    truth = band(0.1, 0.03, 3)
+    separator = open_separator(method.format(path), recording(band(0.1, 0.03, 4)))
     assert mse_db(separate(separator, truth + 5 * band(-0.1, 0.03, 1))[0], truth) < -15

@@ -78,7 +78,7 @@ def _stream_rate(
     from gnuradio import rfsep
     from gnuradio.rfsep.flowgraphs.timing import block_rate
 
-    block = (rfsep.receiver if receive else rfsep.separator)(separator, separator.waveform)
+    block = (rfsep.receiver if receive else rfsep.separator)(separator)
     return block_rate(block, samples, count)
 
 

@@ -53,10 +53,8 @@ class Pulse:
         In the same pass it subtracts `offset`, turns each block back by its one of `phases`, and
         multiplies that by `ramp`.
         """
-        out, table = (
-            np.empty(len(phases) * RETIME_BLOCK, np.complex64),
-            (self._table, self._length, self._phase_bits),
-        )
+        out = np.empty(len(phases) * RETIME_BLOCK, np.complex64)
+        table = (self._table, self._length, self._phase_bits)
         mixer = np.array([offset], np.complex64), phases, ramp
         kernels.call(
             "retime",

@@ -16,10 +16,8 @@ class LocalAttention(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(channels)
-        self.query, self.key_value = (
-            nn.Linear(channels, channels),
-            nn.Linear(channels, 2 * channels),
-        )
+        self.query = nn.Linear(channels, channels)
+        self.key_value = nn.Linear(channels, 2 * channels)
         self.output = nn.Linear(channels, channels)
         self.bias = nn.Parameter(torch.zeros(HEADS, 4 * BLOCK))
         nn.init.zeros_(self.output.weight)

@@ -79,10 +79,8 @@ def _is_steady(fit: Fit, known: Track, scene: Scene) -> bool:
 def _with_drift(segment: Segment, before: Sync, length: int) -> Sync:
     """The frequency is best known in the segment's middle, so that is what a new drift keeps."""
     sync = segment.sync
-    elapsed, middle = (
-        sync.at - before.at,
-        (segment.sure.start + segment.sure.stop) / 2 * sync.spacing,
-    )
+    elapsed = sync.at - before.at
+    middle = (segment.sure.start + segment.sure.stop) / 2 * sync.spacing
     change = DRIFT_GAIN * (sync.cfo - before.cfo - sync.drift * elapsed) / max(elapsed, length)
     phase, cfo = sync.phase + np.pi * change * middle**2, sync.cfo - change * middle
     return replace(sync, phase=phase, cfo=cfo, drift=sync.drift + change)

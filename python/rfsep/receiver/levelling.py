@@ -33,10 +33,8 @@ def change_point(values: Array) -> Step:
     if count < 2:
         return Step(0, 0, 0)
     centred, early = values - values.mean(), np.arange(1.0, count)
-    sums, weights = (
-        np.cumsum(centred[:-1], dtype=np.result_type(values, float)),
-        count / (early * (count - early)),
-    )
+    sums = np.cumsum(centred[:-1], dtype=np.result_type(values, float))
+    weights = count / (early * (count - early))
     explained = squared(sums) * weights
     best = int(explained.argmax())
     size, scatter = -(sums * weights)[best].item(), abs(power(centred) - explained[best] / count)

@@ -60,10 +60,8 @@ class Receiver(Scheduler[Reception]):
         self.waveform = receivable(separator.waveform)
         # A file's results must not depend on timing, so its batches are always full.
         self._window, self._packets, self._eager = window, packets, live
-        self._stitcher, self._framer = (
-            Stitcher(self.waveform, packets),
-            Framer(self.waveform, packets),
-        )
+        self._stitcher = Stitcher(self.waveform, packets)
+        self._framer = Framer(self.waveform, packets)
         self._loudest: Samples = np.empty(0, np.complex64)
         self._earlier: deque[Future[Done]] = deque()
         self.tuning = Tuning(rate_ratio, offset, search, invert)
@@ -100,10 +98,8 @@ class Receiver(Scheduler[Reception]):
 
     def _lay_out(self, separator: Separator, layout: Layout) -> None:
         ratio = self.tuning.ratio
-        length, context = (
-            int((layout.length - layout.slack) * ratio),
-            math.ceil(layout.context * ratio),
-        )
+        length = int((layout.length - layout.slack) * ratio)
+        context = math.ceil(layout.context * ratio)
         self._arrange(separator, length, context, BATCH)
         self._windower.margin = math.ceil(layout.margin * ratio)
         self._layout, self._windower.history = layout, math.ceil(layout.history * ratio)

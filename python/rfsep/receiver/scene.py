@@ -55,10 +55,8 @@ class Scene:
     def segment(self, settled: Settled, start: float, stop: float) -> Segment:
         """Which answers for the periods between those times."""
         done, sync = settled.attempt, settled.fit.sync
-        self.memory, keep = (
-            done.memory,
-            range(math.floor(sync.period(start)), math.ceil(sync.period(stop))),
-        )
+        self.memory = done.memory
+        keep = range(math.floor(sync.period(start)), math.ceil(sync.period(stop)))
         sure, possible = (
             range(max(one.start, done.present.start), min(one.stop, done.present.stop))
             for one in (settled.fit.lock.sure, settled.fit.lock.possible)

@@ -124,10 +124,8 @@ class Search:
         if spare > 1.5 * layout.context and layout.short < layout.length:
             sync = scene.framed(candidate.sync, candidate.start - spare, layout.short)
             ends = (round(sync.period(time)) for time in (candidate.start, candidate.stop))
-            stretch, spare = (
-                scene.stretch(scene.with_history, layout.short, *limits),
-                spare - layout.context,
-            )
+            stretch = scene.stretch(scene.with_history, layout.short, *limits)
+            spare = spare - layout.context
             burst = self._confirmed(candidate, stretch, sync, around(range(*ends), self._waveform))
             keep = candidate.start - spare, min(candidate.stop + spare, scene.keep[1])
             return [scene.segment(burst, *keep)] if burst else []

@@ -152,10 +152,8 @@ class Stitcher:
         near = min(math.ceil(waveform.reach / waveform.duration) + 1, begin)
         wide = turn.llr(attempt.llr[(begin - near) * bits : (stop + near + 64) * bits])
         own = slice(near * bits, (near + stop - begin) * bits)
-        mixture, estimate = (
-            turn.samples(attempt.mixture[part]),
-            turn.samples(attempt.estimate[part]),
-        )
+        mixture = turn.samples(attempt.mixture[part])
+        estimate = turn.samples(attempt.estimate[part])
         residual = mixture[::8] - estimate[::8]
         if not waveform.is_periodic:  # the output has its own grid of samples
             first, start, end = (

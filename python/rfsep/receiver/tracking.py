@@ -82,10 +82,8 @@ def track(
     offsets[-1] -= (-count % size) / 2 * sync.spacing
     times = sync.at + offsets
     wander = np.interp(times, *sync.wander) if sync.wander else np.zeros(len(times))
-    levels, believed = (
-        np.empty(len(times), np.float32),
-        (prior.at - sync.at, prior.clock_error - sync.clock_error),
-    )
+    levels = np.empty(len(times), np.float32)
+    believed = (prior.at - sync.at, prior.clock_error - sync.clock_error)
     out = np.array([0, 0, 0, 0, 0, *believed, *prior.covariance, 0, 0, 0, 0], float)
     shape = (
         count,

@@ -64,10 +64,8 @@ class UnrolledSeparator(_Passes):
 
     def separate_at(self, window: Samples, place: Place) -> Separation:
         length, passes = window.shape[1], self.info.options["passes"]
-        modem, network = (
-            self.waveform.modem(place.start, length, tapered=True),
-            self._network(length),
-        )
+        modem = self.waveform.modem(place.start, length, tapered=True)
+        network = self._network(length)
         found = Separation(*detect(window, self.waveform, modem, network, passes, NUMPY))
         return in_white_noise(window, found, self.waveform, place.start) or found
 

@@ -80,7 +80,7 @@ def preamble_matches(llr: Floats) -> Array:
     """At each bit, from `EARLY` before the first: the correlation of the signs, at most 1."""
     signs = np.concatenate([np.zeros(EARLY, np.float32), np.sign(llr)])
     if len(signs) < PREAMBLE_BITS:
-        return signs[:0]
+        return np.asarray(signs[:0])
     return np.asarray(np.correlate(signs, SIGNS[:PREAMBLE_BITS]) * (-1 / PREAMBLE_BITS))
 
 
