@@ -6,6 +6,8 @@ from pathlib import Path
 from common import compare, recordings_parser, rfsep, row
 from reception import Scene
 
+from rfsep.dsp.tones import tone
+
 SINR_DB = -10
 
 
@@ -15,6 +17,8 @@ def main() -> None:
     arguments = parser.parse_args()
     video = arguments.recordings / "fm_video"
     scene = Scene("qpsk", video / "train", seed=0, windows=100)
+    # The radio's tuning error moves both signals, so they stay as far apart as in the test.
+    scene.interference = scene.interference * tone(scene.radio.cfo, scene.count)
     with tempfile.TemporaryDirectory() as scratch:
         scene.capture(SINR_DB, scene.radio).tofile(capture := Path(scratch, "capture.cf32"))
         methods = {"untrained": "general"}

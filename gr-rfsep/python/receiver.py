@@ -16,7 +16,7 @@ from rfsep.errors import RfsepError, check_range
 from rfsep.receiver import Receiver, Reception
 from rfsep.receiver.baseband import Tuning
 from rfsep.separators import Separator, open_separator
-from rfsep.threads import Workers
+from rfsep.threads import Workers, finished
 from rfsep.waveforms import FRAME, Waveform
 from rfsep.waveforms.packets import PAYLOAD_BITS
 
@@ -74,6 +74,7 @@ class receiver(StreamingBlock[Receiver]):
         )
         opener = partial(open_separator, soi=soi, device=device)
         super().__init__(method, opener, OUTPUTS, make_receiver)
+        self._diagnostician, self._diagnosis = Workers(1, "rfsep-diagnosis"), finished(None)
         self._listen("offset", self.set_offset)
         self.message_port_register_out(pmt.intern("pdus"))
         self._rewind()
@@ -143,7 +144,7 @@ class receiver(StreamingBlock[Receiver]):
 
     def _rewind(self) -> None:
         self._latest: Reception | None = None
-        self._next_period, self._cause = 0, ""
+        self._next_period, self._tuned_at, self._cause = 0, 0, ""
         self._diagnosed: Tuning | None = None
         self._was_locked = False
         self._written = dict.fromkeys(OUTPUTS, 0)
@@ -161,6 +162,7 @@ class receiver(StreamingBlock[Receiver]):
                 self._retune(_sample_rate=rate, _waveform_rate=self._waveform_rate or rate)
         if self._tuning != self._engine.tuning:
             self._engine.tune(self._tuning)
+            self._tuned_at = self._engine.received
         self._feed(items)
 
     def _poll(self, idle: bool) -> None:
@@ -170,13 +172,16 @@ class receiver(StreamingBlock[Receiver]):
         if engine.given_up:
             self._drop_tags(engine.given_up)
             self._tag_long_gap(engine.waveform.periods(int(engine.given_up / engine.tuning.ratio)))
-        is_due = engine.given_up > PATIENCE * engine.hop or (self._ended and not engine.busy)
+        is_due = engine.given_up > self._tuned_at + PATIENCE * engine.hop or (
+            self._ended and not engine.busy
+        )
         is_due &= self._separator.thread_safe or self._ended  # a diagnosis runs it too
         if is_due and not self._latest and self._diagnosed != engine.tuning:
-            self._diagnosed = engine.tuning
-            diagnosis = Workers(1, "rfsep-diagnosis").submit(self._diagnose)
+            if self._diagnosis.done():
+                self._diagnosed = engine.tuning
+                self._diagnosis = self._diagnostician.submit(self._diagnose)
             if self._ended:
-                diagnosis.result()
+                self._diagnosis.result()
         self._publish(urgent=self.locked() != self._was_locked)
         self._was_locked = self.locked()
 

@@ -64,14 +64,14 @@ class soi_source(Block):
         self._packetiser = Packetiser() if self._packets else None
         self._rng = np.random.default_rng([self._seed, 0])
         self._drawn = self._sent = 0
-        self._bursts: deque[tuple[int, Samples, Bits]] = deque()
+        self._bursts: deque[Array] = deque()  # their bytes, until the output has room
 
     def _room(self) -> int:
         return 0 if self._ended else self._step
 
     def _poll(self, idle: bool) -> None:
-        while self._bursts:
-            self._start_burst(*self._bursts.popleft())
+        if self._bursts:
+            self._send_burst(np.unpackbits(self._bursts.popleft()))
         # A source that returns nothing is put to sleep for a quarter of a second.
         while self._data in ("random", "prbs") and not (self._ended or any(self._queues)):
             if self._data == "prbs":
@@ -82,26 +82,24 @@ class soi_source(Block):
             self._push(bits, ())
 
     def _on_pdu(self, pdu: Any) -> None:
-        self._guarded(self._send_burst, pdu)
+        self._guarded(self._queue_burst, pdu)
 
-    def _send_burst(self, pdu: Any) -> None:
+    def _queue_burst(self, pdu: Any) -> None:
         if not (pmt.is_pair(pdu) and pmt.is_u8vector(pmt.cdr(pdu))):
             raise RfsepError("each message on port pdus must be a PDU of bytes")
-        bits = np.unpackbits(np.array(pmt.u8vector_elements(pmt.cdr(pdu)), np.uint8))
-        if not len(bits):
-            return
+        if data := pmt.u8vector_elements(pmt.cdr(pdu)):
+            self._bursts.append(np.array(data, np.uint8))
+
+    def _send_burst(self, bits: Bits) -> None:
         packetiser = self._packetiser
         sent = np.concatenate([packetiser.push(bits), packetiser.finish()]) if packetiser else bits
         samples, first = burst(self._waveform, sent), self._sent
         self._sent += len(samples)
-        self._bursts.append((first, samples, payload_of(sent, 0) if packetiser else bits))
-
-    def _start_burst(self, first: int, samples: Samples, bits: Bits) -> None:
         self._tag("soi", first, "tx_sob", pmt.PMT_T)
         self._tag("soi", first, "packet_len", pmt.from_long(len(samples)))
         self._tag("soi", first + len(samples) - 1, "tx_eob", pmt.PMT_T)
         self._emit("soi", samples)
-        self._emit("bits", bits)
+        self._emit("bits", payload_of(sent, 0) if packetiser else bits)
 
     def _push(self, items: Array, tags: Sequence[Any]) -> None:
         if items.max(initial=0) > 1:

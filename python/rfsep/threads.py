@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -73,3 +74,18 @@ def _on_passing_thread(call: Callable[[], Any]) -> Any:
             return pool.submit(call).result()
     except RuntimeError:  # no thread can start while Python is exiting
         return call()
+
+
+def calls_per_second(call: Callable[[], object], threads: int, seconds: float) -> float:
+    """With that many threads calling at once, each after one call to warm up."""
+
+    def work(_: int) -> float:
+        call()
+        began, count = time.perf_counter(), 0
+        while not count or time.perf_counter() - began < seconds:
+            call()
+            count += 1
+        return count / (time.perf_counter() - began)
+
+    with serial_blas(), ThreadPoolExecutor(threads) as pool:
+        return sum(pool.map(work, range(threads)))

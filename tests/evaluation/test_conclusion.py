@@ -22,7 +22,7 @@ def concluded(sample_rate=None, frames=8, **methods):
 
 
 def test_a_curve_that_rises_again_shows_its_range_and_its_gain():
-    text = concluded(1e6, auto=([100, 1, 100, 100], 3))
+    text = concluded(1e6, auto=([100, 1, 100, 100], 4))
     assert text.startswith("Deploy auto")
     assert "-22.5 to -19.5 dB" in text
     assert "at least 7.5 dB" in text
@@ -32,7 +32,7 @@ def test_a_curve_that_rises_again_shows_its_range_and_its_gain():
 def test_a_method_that_is_too_slow_is_given_a_stand_in():
     text = concluded(4e6, auto=([1] * 4, 5), fast=([50] * 4, 20), lmmse=([90] * 4, 50))
     assert "too slow" in text
-    assert "fast is the best that can" in text
+    assert "fast is the best that keeps up" in text
 
 
 def test_a_tie_goes_to_the_faster_and_no_gain_to_the_matched_filter():

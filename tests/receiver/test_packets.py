@@ -10,9 +10,15 @@ from graphs import Tap, run_block
 from rfsep.emitters.radio import Radio
 from rfsep.receiver import Receiver
 from rfsep.waveforms import FRAME, get_waveform
-from rfsep.waveforms.packets import PACKET_BITS, PAYLOAD_BITS, PAYLOAD_BYTES, Packetiser
+from rfsep.waveforms.packets import (
+    PACKET_BITS,
+    PAYLOAD_BITS,
+    PAYLOAD_BYTES,
+    Depacketiser,
+    Packetiser,
+)
 from rfsep.waveforms.streams import burst
-from signals import noise, separator_for
+from signals import noise, separator_for, transmission
 
 PAYLOADS = np.random.default_rng(0).integers(256, size=(12, PAYLOAD_BYTES), dtype=np.uint8)
 SOIS = ["qpsk", "ofdm", "qam16", "8psk:sps=6.4", "qpsk:sps=4,differential=1"]
@@ -96,3 +102,31 @@ def test_a_gap_is_counted_and_reported_and_the_rest_is_kept(rfsep_command):
         "receive", "gap.npy", "--payloads", "out", fails=True
     )
     assert Path("out").read_bytes() == np.delete(PAYLOADS, [5, 6, 7], 0).tobytes()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_burst_that_starts_just_before_a_windows_end(seed):
+    sent = burst(get_waveform("qpsk"), Packetiser().push(np.unpackbits(PAYLOADS[0])))
+    sent = np.pad(sent, (39_000, 27_000))
+    capture = Radio(noise_db=-20).receive(sent, 0 * sent, np.random.default_rng(seed))
+    assert payloads_in(capture, "qpsk")[0] == PAYLOADS[0].tobytes()
+
+
+def test_pauses_around_a_damaged_burst_are_not_lost_packets():
+    bits = Packetiser().push(np.unpackbits(PAYLOADS[:3])).reshape(3, -1).copy()
+    bits[1, 500] ^= 1
+    depacketiser, found = Depacketiser(), []
+    for number, row in enumerate(bits):
+        depacketiser.restart()
+        found += depacketiser.push(np.where(row, 9, -9).astype("f"), 100 * number * PACKET_BITS)
+    assert [(one.number, one.lost) for one in found] == [(0, 0), (None, 0), (2, 0)]
+
+
+def test_a_signal_without_packets_is_no_lock_and_a_few_samples_no_crash():
+    receiver = Receiver(separator_for("fast", "qpsk"), packets=True)
+    assert not list(receiver.run([transmission("qpsk", 6 * FRAME)[0]]))
+    assert not receiver.locked
+    assert "no packets" in receiver.diagnosis()
+    receiver = Receiver(separator_for("fast", "qpsk"))
+    assert not list(receiver.run([noise(100)]))
+    assert "too short" in receiver.diagnosis()

@@ -24,7 +24,7 @@ from rfsep.receiver.layout import can_receive
 from rfsep.separators import Separator, Stream, open_separator, separate
 from rfsep.separators.canceller import Canceller
 from rfsep.separators.catalogue import NAMES, shipped_path
-from rfsep.separators.model_info import soi_name
+from rfsep.separators.model_info import USERS_OWN, soi_name
 from rfsep.threads import core_count
 from rfsep.waveforms import FRAME, Waveform, get_waveform
 from rfsep.waveforms.band import Band
@@ -101,7 +101,8 @@ def _time(method: str, waveform: Waveform, device: str, seconds: float, repeats:
         )
         difference_db = decibels(power(ours - cpu) / power(cpu))
         row.note = f"{separator.device}, {difference_db:.0f} dB from the CPU's output"
-    if getattr(separator, "info", None) and _installed("torch"):
+    info = getattr(separator, "info", None)
+    if info and info.architecture != USERS_OWN and _installed("torch"):
         from rfsep.networks.baselines import flops_per_sample
         from rfsep.networks.model import load_model
 
@@ -121,10 +122,13 @@ def _other_uses(device: str, seconds: float) -> list[Row]:
         log.info("Timing %s for %s under %s", method, soi, interferer)
         samples = timing.mixture(get_waveform(soi), interferer)
         if method == "auto":
-            rate = _stream_rate(open_separator(method, soi, device), samples, count)
+            separator = open_separator(method, soi, device)
         else:
-            rate = _stream_rate(Canceller(Band.in_hertz(1, 0, 8), device=device), samples, count)
-        rows.append(Row(method, soi, rate, note=f"under {interferer}"))
+            separator = Canceller(Band.in_hertz(1, 0, 8), device=device)
+        row = Row(method, soi, _stream_rate(separator, samples, count), note=f"under {interferer}")
+        if method == "auto":
+            row.receiver_rate = _stream_rate(separator, samples, count, receive=True)
+        rows.append(row)
     return rows
 
 

@@ -6,6 +6,8 @@ from rfsep.evaluation.summary import TARGETS, MethodSummary, Summary
 from rfsep.evaluation.tables import ber_cell, labels, power_of_ten, range_text, rate_cell
 from rfsep.evaluation.timing import HEADROOM
 
+LIVE_MARGIN = 2 * HEADROOM  # the receiver's synchronisation may cost as much as the separator
+
 
 def conclusion(summary: Summary, sample_rate: float | None) -> list[str]:
     """`summary` includes the matched filter, and `sample_rate` is the recording's."""
@@ -50,30 +52,36 @@ def _gain(summary: Summary, method: MethodSummary) -> str:
         return f"On average it leaves {saved:.1f} dB less error than there is in the mixture."
     gain, target = method.gains[0], power_of_ten(TARGETS[0])
     if gain.db and gain.db > 0:
-        bound = {">": "at least ", "<": "at most "}.get(gain.relation, "")
+        bound = "at least " if gain.relation == ">" else ""
         return (
             f"It holds the BER under {target} at SINRs of {range_text(method.usable_db)} dB, "
             f"and so reaches it with {bound}{gain.db:.1f} dB less SINR than the matched filter."
         )
+    caveat = "" if gain.relation == ">" else f"; this sweep shows no gain at a BER of {target}"
     before, after = max(
         pairs, key=lambda pair: (pair[0].ber or 0) / (pair[1].ber or pair[1].ber_high or math.inf)
     )
     return (
         f"It gains most at {after.sinr_db:g} dB SINR, where it takes the BER from "
-        f"{ber_cell(before)} to {ber_cell(after)}; this sweep shows no gain at a BER of {target}."
+        f"{ber_cell(before)} to {ber_cell(after)}{caveat}."
     )
 
 
 def _pace(summary: Summary, method: MethodSummary, sample_rate: float | None) -> str:
     speed = f"On this machine it ran at {rate_cell(method.megasamples_per_second)} MS/s"
     if not sample_rate:
-        most = rate_cell(method.megasamples_per_second / HEADROOM)
-        return f"{speed}, which keeps up with a radio at up to {most} MS/s."
-    needed = HEADROOM * sample_rate / 1e6
+        most = rate_cell(method.megasamples_per_second / LIVE_MARGIN)
+        return f"{speed}, which leaves time to synchronise to a radio at about {most} MS/s."
+    needed = LIVE_MARGIN * sample_rate / 1e6
     recording = f"the recording's {rate_cell(sample_rate / 1e6)} MS/s"
     if method.megasamples_per_second >= needed:
         return f"{speed}, so it keeps up with {recording}."
     quick = [m for m in summary.methods if m.megasamples_per_second >= needed or m.method == "none"]
     other = _choice(summary, quick).method
-    instead = f"; {labels(summary.names)[other]} is the best that can" if other != "none" else ""
-    return f"{speed}, too slow to follow {recording} live{instead}."
+    instead = (
+        f"; {labels(summary.names)[other]} is the best that keeps up" if other != "none" else ""
+    )
+    return (
+        f"{speed}, too slow for {recording} live: to synchronise as well, it would need "
+        f"{rate_cell(needed)}{instead}."
+    )

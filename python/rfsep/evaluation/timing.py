@@ -3,8 +3,6 @@
 import itertools
 import math
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 
 import numpy as np
@@ -14,7 +12,7 @@ from rfsep.emitters.sources import open_source
 from rfsep.receiver import Receiver
 from rfsep.separators import Separator, Stream
 from rfsep.separators.base import Place
-from rfsep.threads import serial_blas
+from rfsep.threads import calls_per_second
 from rfsep.waveforms import FRAME, Waveform
 
 INTERFERER, DIGITAL_INTERFERER, SINR_DB = "gen:video:45", "gen:nr:86", -15
@@ -34,21 +32,6 @@ def signals(waveform: Waveform, interferer: str = INTERFERER) -> tuple[Samples, 
 
 def mixture(waveform: Waveform, interferer: str = INTERFERER) -> Samples:
     return np.asarray(np.add(*signals(waveform, interferer)))
-
-
-def calls_per_second(call: Callable[[], object], threads: int, seconds: float) -> float:
-    """With that many threads calling at once, each after one call to warm up."""
-
-    def work(_: int) -> float:
-        call()
-        began, count = time.perf_counter(), 0
-        while not count or time.perf_counter() - began < seconds:
-            call()
-            count += 1
-        return count / (time.perf_counter() - began)
-
-    with serial_blas(), ThreadPoolExecutor(threads) as pool:
-        return sum(pool.map(work, range(threads)))
 
 
 def bare_rate(separator: Separator, waveform: Waveform, seconds: float, threads: int = 0) -> float:

@@ -35,7 +35,7 @@ class BlindEqualiser:
             ::aliases
         ]
         self._chosen = slice(None, None, max(len(self._rows) // DESIGN_SYMBOLS, 1))
-        self._aliases, self._wide = aliases, wide
+        self._aliases = aliases
 
     def phases(self) -> Array:
         """The unequalised symbols at each sampling phase, `[aliases, symbols]`."""

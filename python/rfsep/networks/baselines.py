@@ -8,11 +8,10 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from rfsep.evaluation.timing import calls_per_second
 from rfsep.networks.export import export_model
 from rfsep.networks.model import Model, build_model
 from rfsep.separators.runtime import open_session
-from rfsep.threads import core_count
+from rfsep.threads import calls_per_second, core_count
 from rfsep.waveforms import FRAME, WAVEFORMS
 
 WINDOW = FRAME // 4  # on a CPU, where a whole frame takes seconds and is no faster for each sample

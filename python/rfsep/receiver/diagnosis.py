@@ -8,7 +8,7 @@ from rfsep.arrays import SILENT, Samples, power
 from rfsep.detection.belief import Spectrogram
 from rfsep.interferers.ofdm import OfdmStructure
 from rfsep.interferers.survey import survey
-from rfsep.receiver.acquisition import acquire
+from rfsep.receiver.acquisition import FEWEST_SYMBOLS, acquire
 from rfsep.receiver.baseband import Baseband, Tuning
 from rfsep.receiver.layout import Layout, receivable
 from rfsep.receiver.sync import MAX_CLOCK_ERROR
@@ -34,7 +34,8 @@ def diagnose(
 
     waveform, raw = receivable(separator.waveform), raw[: round(LONGEST * tuning.ratio)]
     baseband, window = Baseband.of(raw, 0, tuning), Window(raw, 0, slice(0, len(raw)), raw, 0)
-    if power(baseband.samples) < SILENT:
+    is_short = len(baseband.samples) < FEWEST_SYMBOLS * waveform.symbol_length
+    if is_short or power(baseband.samples) < SILENT:
         return "the input is silent, or too short"
     samples = baseband.samples * np.float32(LEVEL / power(baseband.samples) ** 0.5)
     wide = replace(tuning, search=min(0.5 / tuning.ratio, 0.5))

@@ -29,6 +29,11 @@ class Framer:
         self.unframed = 0
         """Periods in lock that were dropped, for want of a preamble near them."""
 
+    @property
+    def is_astray(self) -> bool:
+        """Whether it has dropped symbols of a lock in which it has still found no packet."""
+        return bool(self.unframed and self._held)
+
     def push(self, reception: Reception) -> list[Reception]:
         out = self.finish() if reception.acquired or reception.shed else []
         if reception.shed:

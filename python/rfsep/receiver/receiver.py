@@ -82,7 +82,7 @@ class Receiver(Scheduler[Reception]):
 
     def tune(self, tuning: Tuning) -> None:
         """From the next window on."""
-        before, self.tuning = self.tuning, tuning
+        before, self.tuning, self._loudest = self.tuning, tuning, self._loudest[:0]
         if self.tuning.ratio != before.ratio:
             self._lay_out(self.separator, self._layout)
 
@@ -133,7 +133,7 @@ class Receiver(Scheduler[Reception]):
                     self._loudest = outcome.samples
             out += [framed for one in stitched for framed in self._framer.push(one)]
             if outcome and outcome.segments is not None:
-                self._locked = self._stitcher.state is State.LOCKED
+                self._locked = self._stitcher.state is State.LOCKED and not self._framer.is_astray
             if self._stitcher.state is State.UNLOCKED:
                 out += self._framer.finish()
             # The next window may yet look back through this one.

@@ -46,10 +46,10 @@ class Search:
         scene, segments = self._scene, []
         gaps = [(scene.keep[0] - scene.layout.look_back, scene.stop)]
         gaps = self._without(gaps, followed.explained) if followed else gaps
-        for _ in range(MOST_SEARCHES):
+        for count in range(MOST_SEARCHES):
             if not gaps:
                 break
-            found, explained = self._search(*gaps[0])
+            found, explained = self._search(*gaps[0], is_whole=not (count or followed))
             segments += found
             gaps = self._without(gaps, explained)
         return segments
@@ -62,10 +62,10 @@ class Search:
             (a, b) for a, b in parts if min(b, keep[1]) - max(a, keep[0]) > self._waveform.duration
         ]
 
-    def _search(self, first: float, last: float) -> tuple[list[Segment], Span]:
+    def _search(self, first: float, last: float, is_whole: bool) -> tuple[list[Segment], Span]:
         """A new lock in this gap, and the part of the gap that need not be searched again."""
         scene = self._scene
-        for candidate in self._candidates(scene.with_history.between(first, last)):
+        for candidate in self._candidates(scene.with_history.between(first, last), is_whole):
             if candidate.stop <= scene.keep[0] or candidate.start >= scene.keep[1]:
                 return [], (candidate.start, candidate.stop)  # a burst that is another window's
             if segments := self._segments(candidate, first, last):
@@ -75,7 +75,7 @@ class Search:
                 return segments, (min(start, candidate.start), max(stop, candidate.stop))
         return [], (first, last)
 
-    def _candidates(self, baseband: Baseband) -> Iterator[Candidate]:
+    def _candidates(self, baseband: Baseband, is_whole: bool) -> Iterator[Candidate]:
         waveform, reach = self._waveform, self._scene.tuning.reach
         shortest = max(FEWEST_SYMBOLS * waveform.symbol_length, 2 * waveform.duration)
         if len(baseband.samples) < shortest or power(baseband.samples) < SILENT:
@@ -83,7 +83,7 @@ class Search:
         scale = power(baseband.samples) ** 0.5 / LEVEL
         baseband = replace(baseband, samples=baseband.samples * np.float32(1 / scale))
         impostors: list[Candidate] = []
-        lines: list[Candidate] = []  # the last resort
+        lines: list[Candidate] = []  # the last resort, in a window that shows nothing else
         for view in self._views(baseband, band_edge(waveform, reach)):
             for candidate in acquire(view, baseband.start, waveform, reach):
                 sync = candidate.sync
@@ -96,7 +96,7 @@ class Search:
                         scaled = replace(sync, gain=sync.gain * scale * gain, dc=sync.dc * scale)
                         if candidate.evidence:
                             yield candidate._replace(sync=scaled)
-                        elif gain == 1:
+                        elif is_whole and gain == 1:
                             lines.append(candidate._replace(sync=scaled))
         yield from lines
 

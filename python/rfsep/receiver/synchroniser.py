@@ -60,7 +60,7 @@ def synchronise(
         followed, track = follow(scene, track, is_broken=memory.misses > 0) or (None, track)
     search = Search(scene, memory.watch)
     segments = search.beside(followed) + ([followed] if followed else [])
-    segments.sort(key=lambda one: one.times(one.sure))
+    segments.sort(key=lambda one: one.sync.time(max(one.sure.start, one.keep.start)))
 
     if not segments:
         return [], Memory(tuning, track, memory.misses + 1, scene.memory, search.watch)

@@ -79,8 +79,10 @@ class Recording:
         left = max(len(self) - start, 0)
         return self._whole.read(start, left if count is None else min(count, left))
 
-    def chunks(self, size: int = CHUNK) -> Iterator[Samples]:
-        return (self.read(start, size) for start in range(0, len(self), size))
+    def chunks(
+        self,
+    ) -> Iterator[Samples]:
+        return (self.read(start, CHUNK) for start in range(0, len(self), CHUNK))
 
     @property
     def captures(self) -> dict[int, float | None]:

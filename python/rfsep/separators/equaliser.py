@@ -59,11 +59,10 @@ class Equaliser:
         self._taps = constant(real_matrix(dft * pulse.conj())[:, ::2].T)
         self._turn = constant(real_matrix(1j * np.eye(sps)))
 
-    def __call__(self, mixture: Tensor, includes_soi: bool = True) -> Tensor:
-        """Symbols from samples in whole segments. A residual has had the SOI taken out of it."""
+    def __call__(self, mixture: Tensor) -> Tensor:
+        """Symbols from samples in whole segments."""
         batch, step, length = mixture.shape[0], STEP * self._sps, TAPS * self._sps
-        spectrum = self._spectrum(mixture)
-        taps = self._design(spectrum if includes_soi else spectrum + self._soi_spectrum)
+        taps = self._design(self._spectrum(mixture))
         count, blocks = self._segment // step, TAPS // STEP + 1
         rows = self._backend.frames(mixture, 2 * self._segment, length)
         rows = rows.reshape(batch, -1, count + blocks - 1, 2 * step)

@@ -31,8 +31,6 @@ class Pulses:
         )
         self.fft_size = int(np.count_nonzero(self.filters[0]))
         """With several carriers, the period less its cyclic prefix."""
-        steps = np.sum(self.pulses[:, 1:] * self.pulses[:, :-1].conj(), 1)
-        self.carrier_frequencies: Array = np.angle(steps) / (2 * np.pi)
 
     def matrix(self, shapes: Array, periods: range, samples: range) -> Array:
         """`pulses` or `filters` laid out in time: a row for each symbol of `periods`."""

@@ -31,9 +31,6 @@ class LocalNoise:
         tents = np.maximum(1 - abs(knots[:, None] - np.arange(self.step)) / knots[1], 0)
         self._interpolation = backend.constant(tents.repeat(2, 1))
 
-    def mean_power(self, values: Tensor) -> Tensor:
-        return self._interpolated(self._at_knots(values))
-
     def variance(self, symbols: Tensor) -> Tensor:
         # Slicing errors are precise in weak noise but too small in strong noise, by a bounded
         # factor. Excess power is unbiased but erratic in weak noise. Each corrects the other.

@@ -100,7 +100,7 @@ class Depacketiser:
     @property
     def is_lost(self) -> bool:
         """Whether it has gone through two packets' worth of bits and seen no preamble."""
-        return self._searched > 2 * PACKET_BITS
+        return not self._trust and self._searched > 2 * PACKET_BITS
 
     def push(self, llr: Floats, position: int) -> list[Packet]:
         """`position` counts the bits on the air before these, received or not."""
@@ -139,8 +139,9 @@ class Depacketiser:
         intact = zlib.crc32(data[:-4]).to_bytes(4, "big") == data[-4:]
         number = int.from_bytes(data[:4], "big") if intact else None
         lost = max(round((position - self._expected) / PACKET_BITS), 0)
-        if number is not None and self._number is not None:
-            ahead = (number - self._number) % 2**32
+        if self._number is not None:
+            # A gap in time may be a pause between bursts, so only the numbers count from then on.
+            ahead = 0 if number is None else (number - self._number) % 2**32
             lost = ahead if ahead < 2**31 else 0  # or else the transmitter has started again
         if number is not None:
             self._number = number + 1
