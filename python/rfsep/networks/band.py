@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from rfsep.networks.backend import torch_backend
-from rfsep.networks.unrolled import DifferentiableModem, Passes
+from rfsep.networks.modems import differentiable
+from rfsep.networks.unrolled import Passes
 from rfsep.separators.band_passes import in_band
 from rfsep.waveforms.band import Band
 
@@ -26,14 +27,14 @@ class BandNetwork(Passes):
         self.options |= vars(band)
 
     def forward(self, mixture: Tensor, band: Band | None = None) -> tuple[Tensor]:
-        network = self.as_function(mixture.device.type)
+        network, band = self.as_function(mixture.device.type), band or self._band
         with torch.autocast(mixture.device.type, enabled=False):
             estimate = in_band(
                 torch.view_as_complex(mixture),
-                band or self._band,
+                band,
                 network,
                 self.passes,
                 torch_backend(mixture.device),
-                DifferentiableModem,
+                lambda modem: differentiable(modem, band.basis, mixture.device),
             )
         return (torch.view_as_real(estimate),)

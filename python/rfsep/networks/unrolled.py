@@ -1,18 +1,17 @@
 """The network of the unrolled detector, which serves any waveform."""
 
-from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rfsep.arrays import Array
 from rfsep.errors import check_range
 from rfsep.networks.backend import torch_backend
+from rfsep.networks.modems import differentiable
 from rfsep.networks.residual import Residual
 from rfsep.separators.unrolled import FEATURES, FOLD, GAINS, IMAGE_FOLD, Network, detect
-from rfsep.waveforms import Modem, Waveform
+from rfsep.waveforms import Waveform
 
 # The detector's gains before training, which make it a blind linear receiver; and their scales.
 START = (0.75, 0.25, 0.2, 0, 0, 0, 0)
@@ -20,41 +19,6 @@ SCALE = (1, 1, 1, 4, 4, 4, 4)
 DILATIONS = (1, 4)
 
 Gains: TypeAlias = tuple[float, ...]
-
-
-class _Linear(torch.autograd.Function):
-    """A linear map that the library's kernels compute, on the CPU, along with its adjoint."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, *maps: Callable[[Array], Array]) -> Tensor:
-        ctx.adjoint = maps[1]
-        return _through_numpy(maps[0], x)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        return _through_numpy(ctx.adjoint, gradients[0]), None, None
-
-
-_linear: Callable[..., Tensor] = _Linear.apply
-
-
-def _through_numpy(function: Callable[[Array], Array], x: Tensor) -> Tensor:
-    return torch.from_numpy(function(x.numpy(force=True))).to(x.device)
-
-
-class DifferentiableModem:
-    def __init__(self, modem: Modem) -> None:
-        self._modem = modem
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._modem, name)
-
-    def modulate(self, symbols: Tensor) -> Any:
-        return _linear(symbols, self._modem.modulate, self._modem.correlate)
-
-    def demodulate(self, samples: Tensor) -> Any:
-        modem = self._modem
-        return _linear(samples, modem.demodulate, lambda x: modem.modulate(x) * modem.weights)
 
 
 class PerPass(nn.Module):
@@ -120,7 +84,10 @@ class Pass(nn.Module):
                     self.head(hidden, index).float().split([2 * FOLD, 2, GAINS], 1)
                 )
             wave = 2 * own + (4 * weights[:, :1]) * plain + (4 * weights[:, 1:]) * radial
-            start, scale = (gains.new_tensor(one)[:, None] for one in (self._start, self._scale))
+            start, scale = (
+                torch.tensor(one, dtype=gains.dtype)[:, None].to(gains.device, non_blocking=True)
+                for one in (self._start, self._scale)
+            )
             gains = gains * scale + start
         image = image.flatten(1, 2).transpose(1, 2).reshape(batch, -1)
         return wave.transpose(1, 2).reshape(batch, -1), image, gains, hidden
@@ -162,12 +129,12 @@ class UnrolledNetwork(Passes):
     def forward(self, mixture: Tensor, waveform: Waveform, start: int = 0) -> tuple[Tensor, Tensor]:
         """The mixture begins at sample `start` of the SOI."""
         network = self.as_function(mixture.device.type)
-        modem = DifferentiableModem(waveform.modem(start, mixture.shape[1], tapered=True))
+        modem = waveform.modem(start, mixture.shape[1], tapered=True)
         with torch.autocast(mixture.device.type, enabled=False):
             estimate, llr = detect(
                 torch.view_as_complex(mixture),
                 waveform,
-                modem,
+                differentiable(modem, waveform, mixture.device),
                 network,
                 self.passes,
                 torch_backend(mixture.device),

@@ -32,6 +32,11 @@ def free_memory(gpu: int) -> float | None:
     return int(answer) * 2.0**20 if answer.isdigit() else None
 
 
+def windows_that_fit(free: float, each: float) -> int:
+    """A power of two. Both figures are in bytes."""
+    return 1 << min(max(int(MEMORY_SHARE * free / each), 1), GPU_BATCH).bit_length() - 1
+
+
 class OnnxBased(Separator):
     """A subclass calls `_start` last in its constructor."""
 
@@ -46,7 +51,8 @@ class OnnxBased(Separator):
         if kind == "cuda" and not is_built:
             raise RfsepError(
                 "device cuda is not available: pip uninstall onnxruntime, "
-                "then pip install onnxruntime-gpu; or use device cpu"
+                "then pip install onnxruntime-gpu; or put torch: before the model's name to run it "
+                "in PyTorch; or use device cpu"
             )
         try:
             if is_built and kind != "cpu":
@@ -71,10 +77,9 @@ class OnnxBased(Separator):
         self._sessions.open()
         length, before = self.padded_length(FRAME), free_memory(gpu)
         self._seconds(1, length, runs=1)
-        rows, after = UNKNOWN_MEMORY_BATCH, free_memory(gpu)
+        self._gpu_rows, after = UNKNOWN_MEMORY_BATCH, free_memory(gpu)
         if before and after:
-            rows = int(MEMORY_SHARE * before / max(before - after, LEAST_BYTES * length))
-        self._gpu_rows = 1 << min(max(rows, 1), GPU_BATCH).bit_length() - 1
+            self._gpu_rows = windows_that_fit(before, max(before - after, LEAST_BYTES * length))
         self._use(gpu)
 
     def _seconds(self, rows: int, length: int, runs: int = 2) -> float:

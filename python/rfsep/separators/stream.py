@@ -93,7 +93,7 @@ def _separate(
 ) -> Done:
     clock, waveform = clock_for(separator), separator.waveform
     began, chunks = clock(), []
-    alone = separator.one_by_one or not (waveform is None or waveform.is_periodic)
+    alone = separator.one_by_one or not (frames or waveform is None or waveform.is_periodic)
     for group in [[one] for one in waiting] if alone else [waiting]:
         (first, memory), windows = group[0], [window for window, _ in group]
         rows = first.samples[None] if len(group) == 1 else np.stack([w.samples for w in windows])

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from rfsep.arrays import Samples
+from rfsep.networks.backend import on_device
 from rfsep.separators.extrapolation import extended
 from rfsep.training.wanted import random_band, wanted
 from rfsep.training.waveforms import random_waveform
@@ -130,16 +131,15 @@ class Mixtures:
 
     def _in_a_band(self) -> Batch:
         band, (rows, length) = random_band(self._rng), self._shape
-        soi = torch.from_numpy(np.stack([wanted(band, self._rng, length) for _ in range(rows)]))
-        soi, interference = soi.to(self._device), next(self._interference)
+        drawn = np.stack([wanted(band, self._rng, length) for _ in range(rows)])
+        soi, interference = on_device(drawn, self._device), next(self._interference)
         time = torch.arange(length, device=self._device)
         interference = interference * torch.exp(2j * math.pi * self._uniform(-0.03, 0.03) * time)
         # An interferer that fits the band can be told from the SOI only as the stronger.
-        spectra = torch.fft.fft(interference).abs().square().cpu().numpy()
-        fits = band.share_of(np.fft.fftfreq(length), spectra)[:, None] > 0.85
-        sinr_db = torch.where(
-            torch.from_numpy(fits).to(self._device), self._uniform(-27, -5), self._uniform(-27, 9)
-        )
+        spectra = torch.fft.fft(interference).abs().square()
+        inside = spectra * on_device(band.holds(np.fft.fftfreq(length)), self._device)
+        fits = inside.sum(1, keepdim=True) > 0.85 * spectra.sum(1, keepdim=True)
+        sinr_db = torch.where(fits, self._uniform(-27, -5), self._uniform(-27, 9))
         noise = 10 ** (self._uniform(-32, -14) / 20) * torch.randn_like(soi)
         mixture = soi + noise + interference * 10 ** (-sinr_db / 20)
         return Batch(torch.view_as_real(mixture), torch.view_as_real(soi), None, band, 0)
@@ -157,13 +157,12 @@ class Mixtures:
         ones = np.where(symbols.repeat(each, 1) == 0, np.float32(0.5), bits)[
             :, : modem.whole * each
         ]
-        samples = np.ascontiguousarray(modem.modulate(symbols))
-        return torch.from_numpy(ones).to(self._device), torch.from_numpy(samples).to(self._device)
+        return on_device(ones, self._device), on_device(modem.modulate(symbols), self._device)
 
     def _extrapolated(self, rows: Tensor, at_start: bool) -> Tensor:
         samples, margin, length = rows.cpu().numpy(), self._margin, self._shape[1]
         wide = extended(samples[:, margin:] if at_start else samples[:, :-margin], margin)
-        return torch.from_numpy(wide[:, :length] if at_start else wide[:, -length:]).to(rows.device)
+        return on_device(wide[:, :length] if at_start else wide[:, -length:], rows.device)
 
     def _received(self, soi: Tensor, waveform: Waveform) -> Tensor:
         kind = self._uniform(0, 1)

@@ -39,10 +39,14 @@ class Band:
         """Orthogonal pulses that span it once it is at DC. Their symbols are its samples."""
         return _basis(round(1 / (OVERSAMPLING * max(self.width, NARROWEST)), 1))
 
+    def holds(self, frequencies: Array) -> Array:
+        return np.asarray(
+            abs((frequencies - self.offset + 0.5) % 1 - 0.5) <= 0.5 / self.basis.duration
+        )
+
     def share_of(self, frequencies: Array, density: Array) -> Array:
         """How much of the power in each spectrum lies within it."""
-        inside = abs((frequencies - self.offset + 0.5) % 1 - 0.5) <= 0.5 / self.basis.duration
-        return np.asarray(density @ inside / (density.sum(-1) + 1e-30))
+        return np.asarray(density @ self.holds(frequencies) / (density.sum(-1) + 1e-30))
 
     @staticmethod
     def occupied(frequencies: Array, density: Array) -> "Band":
