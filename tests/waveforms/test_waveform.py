@@ -58,16 +58,13 @@ def test_errors_name_the_cause():
         WAVEFORMS["ofdm"].modulate(np.zeros(100))
 
 
-@given(strategies.integers(0, 3), strategies.integers(1, 1119), strategies.integers(100, 3000))
-def test_packets_are_found_at_any_turn_start_and_chunking(turns, late, chunk):
-    waveform = WAVEFORMS["qpsk"]
+@given(strategies.integers(100, 2239), strategies.integers(100, 6000))
+def test_packets_are_found_at_any_start_and_chunking(late, chunk):
     payloads = np.random.default_rng(0).integers(2, size=(5, PAYLOAD_BITS), dtype=np.uint8)
-    llr = 8 * Packetiser(waveform).push(payloads.ravel()).astype(np.float32) - 4
+    llr = 8 * Packetiser().push(payloads.ravel()).astype(np.float32) - 4
     llr[3 * 2240 + 500] *= -1
-    symbols = llr.view(np.complex64)[late:] * np.complex64(1j**turns)
-    depacketiser = Depacketiser(waveform)
-    pieces = np.split(symbols, range(chunk, len(symbols), chunk))
-    packets = [packet for piece in pieces for packet in depacketiser.push(piece.view(np.float32))]
+    depacketiser, starts = Depacketiser(), range(late, len(llr), chunk)
+    packets = [one for at in starts for one in depacketiser.push(llr[at : at + chunk], at)]
     assert [packet.number for packet in packets] == [1, 2, None, 4]
     assert packets[0].payload == np.packbits(payloads[1]).tobytes()
     np.testing.assert_array_equal(packets[3].llr > 0, payloads[4])
