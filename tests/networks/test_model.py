@@ -3,6 +3,7 @@ import itertools
 import sys
 import types
 import typing
+import zipfile
 
 import numpy as np
 import pytest
@@ -150,11 +151,12 @@ def test_damaged_checkpoints_and_absurd_sizes(rfsep_command, tmp_path):
             build_model(architecture, options, QPSK)
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 def test_models_of_other_kinds_are_named(rfsep_command, tmp_path):
     torch.save(torch.nn.Linear(2, 2).state_dict(), "linear.pth")
     torch.save(shaken("wavenet").network.state_dict(), "wavenet.pt")
-    torch.jit.save(torch.jit.trace(torch.nn.Linear(2, 2), torch.ones(2)), "script.pt")
+    with zipfile.ZipFile("script.pt", "w") as archive:  # as torch.jit.save laid it out
+        for member in ("data.pkl", "code/__torch__.py", "constants.pkl", "version"):
+            archive.writestr(f"script/{member}", "")
     (tmp_path / "ckpt.index").write_bytes(bytes(40) + bytes.fromhex("57fb808b247547db"))
     kinds = {
         "linear.pth": "state_dict",
@@ -170,3 +172,19 @@ def test_models_of_other_kinds_are_named(rfsep_command, tmp_path):
     assert "wavenet for qpsk" in rfsep_command(
         "export", "wavenet.pt", "m.onnx", "--dilation-cycle=10"
     )
+
+
+def test_a_batch_that_does_not_fit_in_memory_is_halved(monkeypatch):
+    model = build_model("folded", {"channels": 8}, QPSK)
+    separator, frames = TorchSeparator(model, QPSK, "cpu"), noise(5 * 2560).reshape(5, -1)
+    expected, forward, separator.batch = separator.separate(frames), model.network.forward, 8
+
+    def in_little_memory(mixture):
+        if len(mixture) > 2:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return forward(mixture)
+
+    monkeypatch.setattr(model.network, "forward", in_little_memory)
+    for found, wanted in zip(separator.separate(frames), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, atol=1e-3)
+    assert separator.batch <= 2

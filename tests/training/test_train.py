@@ -83,6 +83,7 @@ def test_an_interrupted_run_resumes_and_its_checkpoint_is_a_method(rfsep_command
 def test_a_recording_as_the_soi(rfsep_command):
     np.save("soi.npy", transmission("qpsk2", 100_000)[0])
     rfsep_command(*TRAIN, "--soi", "soi.npy", "--arch", "wavenet:channels=8,layers=2", "--steps", 3)
+    pytest.importorskip("gnuradio.rfsep")
     table = rfsep_command(
         "ab",
         "--soi",
