@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from common import SNR_DB, recordings_parser, row
+from common import SNR_DB, recordings_parser, rfsep, row
 
 from rfsep.arrays import Samples, decibels, power
 from rfsep.dsp.filters import filtered
@@ -49,7 +49,15 @@ def frames(command: str, name: str, samples: Samples) -> str:
     return printed.split()[-1]
 
 
-def main() -> None:
+def trained(wanted: Samples, interferer: Path, steps: int, folder: Path) -> Canceller:
+    wanted.tofile(soi := folder / "wanted.cf32")
+    open_recording(interferer / "train").read().tofile(interference := folder / "interferer.cf32")
+    data = "--soi", soi, "--interference", interference
+    rfsep("train", *data, "--steps", steps, "--out", folder / "own.onnx")
+    return Canceller(BAND, folder / "own.onnx")
+
+
+def main(folder: Path) -> None:
     parser = recordings_parser(__doc__)
     add = parser.add_argument
     add("wanted", type=Path, help="a folder with gsm, g3ruh and picsat in SigMF")
@@ -60,27 +68,36 @@ def main() -> None:
     add("--model", default="general")
     add("--samples", type=int, default=1 << 30, help="at most this many")
     add("--decoder", help="a command that prints the frames in NAME FILE.cf32")
+    add("--train", type=int, metavar="STEPS", help="learn the first half, and measure the second")
     arguments, rng = parser.parse_args(), np.random.default_rng(0)
     canceller = Canceller(BAND, arguments.model)
-    row("band-pass / canceller", *(f"{sinr_db} dB" for sinr_db in arguments.sinr))
+    heading = "band-pass / canceller" + " / trained" * bool(arguments.train)
+    row(heading, *(f"{sinr_db} dB" for sinr_db in arguments.sinr))
     for name in arguments.names:
         recording = open_recording(arguments.wanted / name)
         ratio = BANDWIDTHS[name] / BAND.width / recording.sample_rate
         wanted = normalised(resampled(recording.read(), ratio))[: arguments.samples]
+        known, wanted = np.array_split(wanted, 2) if arguments.train else (None, wanted)
         noisy = wanted + white_noise(rng, len(wanted)) * np.float32(10 ** (-SNR_DB / 20))
         for interferer in arguments.interferers:
             other = open_recording(arguments.recordings / interferer / arguments.part).read()
             other, cells = np.resize(normalised(other), len(wanted)), []
+            cancellers = [canceller]
+            if arguments.train:
+                recordings = arguments.recordings / interferer
+                cancellers += [trained(known, recordings, arguments.train, folder)]
             for sinr_db in arguments.sinr:
                 mixture = noisy + other * np.float32(10 ** (-sinr_db / 20))
-                both = [band_passed(one) for one in (mixture, separate(canceller, mixture)[0])]
+                cleaned = (separate(one, mixture)[0] for one in cancellers)
+                each = [band_passed(one) for one in (mixture, *cleaned)]
                 if arguments.decoder:
-                    found = [frames(arguments.decoder, name, resampled(x, 1 / ratio)) for x in both]
+                    found = [frames(arguments.decoder, name, resampled(x, 1 / ratio)) for x in each]
                 else:
-                    found = [f"{distortion_db(x, band_passed(wanted)):.1f}" for x in both]
+                    found = [f"{distortion_db(x, band_passed(wanted)):.1f}" for x in each]
                 cells.append("/".join(found))
             row(f"{name} under {interferer}", *cells)
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as name:
+        main(Path(name))

@@ -76,6 +76,16 @@ def test_a_signal_that_is_level_or_on_top_is_not_harmed(name, sinr_db):
     assert distortion_db(cancelled, wanted()) < distortion_db(mixture, wanted()) + 1
 
 
+def test_a_tone_is_carried_across_the_times_when_fm_dwells_in_the_band():
+    sent = wanted().copy()
+    is_tone = np.arange(LENGTH) % 4800 < 1200  # as GSM's frequency-correction bursts
+    sent[is_tone] = tone(0.03, LENGTH)[is_tone]
+    mixture = sent + 4 * interferer("gen:video:45") + noise(LENGTH, -20)
+    found = filtered(separate(Canceller(Band(1 / 8)), mixture)[0], lambda f: abs(f) < 1 / 16)
+    middles = is_tone & np.roll(is_tone, 150) & np.roll(is_tone, -150)
+    assert mse_db(found[middles], sent[middles]) < mse_db(found[~is_tone], sent[~is_tone]) - 6
+
+
 def test_the_stronger_goes_only_when_asked_for():
     narrow = np.exp(1j * np.unwrap(np.angle(interferer("fm"))) / 5).astype(np.complex64)
     mixture = wanted() + 6 * narrow + noise(LENGTH, -20)

@@ -9,7 +9,7 @@ from rfsep.networks.unrolled import Passes
 from rfsep.separators.band_passes import in_band
 from rfsep.waveforms.band import Band
 
-START, SCALE = (0.2, 0.03, 0, 0, 0, 0, 0), (1, 1, 1, 1, 1, 4, 1)
+START, SCALE = (0.2, 0.03, 0, 0, 0, 0, 0.7), (1, 1, 1, 1, 1, 4, 4)
 
 
 class BandNetwork(Passes):

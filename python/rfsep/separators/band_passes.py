@@ -1,7 +1,8 @@
 """The unrolled detector's passes, for an SOI that is known only by its band.
 
 A band-pass filter stands in for the modem. With no constellation to decide on, the network steers
-a descent with momentum, and may pull the estimate towards a constant envelope of its own.
+a descent with momentum, and may pull the estimate towards a constant envelope of its own, or
+towards the tones that it holds.
 """
 
 import math
@@ -12,12 +13,27 @@ import numpy as np
 
 from rfsep.arrays import Backend, Tensor, squared
 from rfsep.dsp.tones import tone
-from rfsep.separators.unrolled import FOLD, GAINS, IMAGE_FOLD, Network, Regrouping
+from rfsep.separators.unrolled import FOLD, GAINS, IMAGE_FOLD, Network, Regrouping, ShortTime
 from rfsep.waveforms import Modem
 from rfsep.waveforms.band import Band
 
 LEVEL = 6.0  # the mixture's RMS as the network sees it, which puts the SOI near 1 at -15 dB
 SLOW, ENVELOPE = 1280, 24  # samples in a slow average, and the band's own in one of its envelope
+TONE_HOP, TONE_LEVEL = 32, 4.0  # the band's samples in half a frame; a tone's bin over their mean
+
+
+def _beside_tones(values: Tensor, short_time: ShortTime, backend: Backend) -> Tensor:
+    """What lies between the tones, in frames that are mostly tones; elsewhere almost nothing.
+
+    While an FM interferer dwells in the band, half of the SOI cannot be seen. A carrier or a
+    preamble can be carried across that gap, and decoders must find those first.
+    """
+    spectra = short_time.spectra(values)
+    powers = squared(backend.detach(spectra)) + 1e-6
+    levels = powers / powers.mean(-1)[..., None]
+    is_tone = levels * levels / (levels * levels + TONE_LEVEL**2)
+    share = (levels * is_tone).mean(-1)[..., None]
+    return short_time.inverse(spectra * ((1 - is_tone) * share * share))
 
 
 def _averaged(values: Tensor, width: float, backend: Backend) -> Tensor:
@@ -43,6 +59,7 @@ def in_band(
     to_periods = Regrouping(modem.edges / FOLD, steps, backend)
     image_to_periods = Regrouping(modem.edges / IMAGE_FOLD, count // IMAGE_FOLD, backend)
     to_steps = Regrouping(FOLD * np.arange(steps + 1) / sps, modem.periods, backend)
+    short_time = ShortTime(TONE_HOP, modem.symbol_count, backend)
     told = backend.constant(np.full((batch, 1, steps), math.log2(sps) - 3))
 
     scale = xp.sqrt(squared(mixture).mean(-1))[:, None] * (1 / LEVEL) + 1e-18
@@ -62,11 +79,12 @@ def in_band(
 
         wave, image, gains, hidden = network(index, residual, features, hidden)
         gains, image = to_periods(gains), image_to_periods(image)
-        keep, trust, grow, settle, mirror, reflect, _ = (gains[:, i] for i in range(GAINS))
+        keep, trust, grow, settle, mirror, reflect, purify = (gains[:, i] for i in range(GAINS))
         correction = modem.demodulate(wave)
         velocity = keep * velocity + (mirror * image) * velocity.conj() + 2 * correction
         velocity = velocity + trust * errors + (reflect * image) * correction.conj()
         mean = mean + velocity + grow * mean + settle * inward
+        mean = mean - purify * _beside_tones(mean, short_time, backend)
         magnitude = xp.sqrt(squared(mean) + 1e-3)
         inward = mean * (_averaged(magnitude, ENVELOPE, backend) / magnitude - 1)
         estimate, errors = modem.modulate(mean), received - mean

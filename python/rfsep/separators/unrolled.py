@@ -48,6 +48,28 @@ class Regrouping:
         return spans * backend.constant(1 / (self._high - self._low))
 
 
+class ShortTime:
+    """Spectra of `count` values through sine windows that overlap by half, DC in the middle."""
+
+    def __init__(self, hop: int, count: int, backend: Backend) -> None:
+        self._hop, self._count, self._backend, time = hop, count, backend, np.arange(2 * hop)
+        self.window = backend.constant(np.sin(np.pi * (time + 0.5) / len(time)) * (-1) ** time)
+
+    def spectra(self, values: Tensor) -> Tensor:
+        """`[batch, frames, 2 hop]`."""
+        backend, hop = self._backend, self._hop
+        halves = backend.pad(values, hop, hop + -self._count % hop).reshape(len(values), -1, hop)
+        frames = backend.xp.concatenate([halves[:, :-1], halves[:, 1:]], -1)
+        return backend.fft.fft(frames * self.window)
+
+    def inverse(self, spectra: Tensor) -> Tensor:
+        return self.overlap_added(self._backend.fft.ifft(spectra) * self.window)
+
+    def overlap_added(self, frames: Tensor) -> Tensor:
+        added = frames[:, 1:, : self._hop] + frames[:, :-1, self._hop :]
+        return added.reshape(len(frames), -1)[:, : self._count]
+
+
 def _neighbourhood(values: Tensor, backend: Backend) -> Tensor:
     """The mean of `[batch, frames, bins]` over neighbours in both."""
     xp, count, near = backend.xp, values.shape[1], WHITENING_FRAMES // 2
@@ -61,25 +83,17 @@ def _neighbourhood(values: Tensor, backend: Backend) -> Tensor:
 
 def whitened(errors: Tensor, carriers: int, backend: Backend) -> tuple[Tensor, Tensor]:
     """Symbol errors divided by their own local spectrum, and the precision that this gives each."""
-    xp, (batch, count), hop = backend.xp, errors.shape, WHITENING_HOP
+    batch, count = errors.shape
     if carriers > 1:
         grid = backend.detach(errors).reshape(batch, -1, carriers)
         weights = 1 / (_neighbourhood(squared(grid), backend) + LEAST_NOISE).reshape(batch, -1)
         return errors * weights, weights
-    # Sine windows that overlap by half. Alternate signs put DC in the middle of the spectrum.
-    time = np.arange(2 * hop)
-    window = backend.constant(np.sin(np.pi * (time + 0.5) / len(time)) * (-1) ** time)
-    halves = backend.pad(errors, hop, hop + -count % hop).reshape(batch, -1, hop)
-    spectra = backend.fft.fft(xp.concatenate([halves[:, :-1], halves[:, 1:]], -1) * window)
-    noise = _neighbourhood(squared(backend.detach(spectra)), backend) * (1 / hop)
+    short_time = ShortTime(WHITENING_HOP, count, backend)
+    spectra = short_time.spectra(errors)
+    noise = _neighbourhood(squared(backend.detach(spectra)), backend) * (1 / WHITENING_HOP)
     weights = 1 / (noise + LEAST_NOISE)
-    frames = backend.fft.ifft(spectra * weights) * window
-    shares = weights.mean(-1)[..., None] * (window * window)
-    out, precision = (
-        (one[:, 1:, :hop] + one[:, :-1, hop:]).reshape(batch, -1)[:, :count]
-        for one in (frames, shares)
-    )
-    return out, precision
+    shares = weights.mean(-1)[..., None] * (short_time.window * short_time.window)
+    return short_time.inverse(spectra * weights), short_time.overlap_added(shares)
 
 
 def describing_features(waveform: Waveform) -> list[float]:

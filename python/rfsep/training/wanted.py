@@ -46,11 +46,15 @@ def _modulated(rng: Generator, width: float, count: int) -> Array:
     if kind < 0.8:  # on-off keying
         keyed = held(rng.integers(2, size=count), 4 / width, count)
         return smoothed(keyed + 0.01j, width / 3)
-    return filtered(noise, lambda f: abs(f) < width / 2)
+    noise = filtered(noise, lambda f: abs(f) < width / 2)
+    if kind < 0.87:  # AM or narrow FM, whose sidebands are far below its carrier
+        message = normalised(noise).real * log_uniform(rng, 0.2, 1)
+        return np.asarray(1 + 0j + message if kind < 0.83 else np.exp(1j * message))
+    return noise
 
 
 def wanted(band: Band, rng: Generator, count: int) -> Samples:
-    """FSK, PSK, QAM, keying or noise, of unit power while it is on, in some or all of the band."""
+    """A digital or analogue signal, of unit power while it is on, in some or all of the band."""
     share = min(log_uniform(rng, 0.3, 1.5), 1)
     signal = normalised(_modulated(rng, band.width * share, count))
     signal = signal * tone(rng.uniform(-0.3, 0.3) * band.width * (1 - share), count, rng.random())
