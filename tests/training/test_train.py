@@ -12,6 +12,7 @@ from rfsep.networks.model import load_model
 from rfsep.recordings import open_recording
 from rfsep.separators import open_separator, separate
 from rfsep.separators.catalogue import shipped_path
+from rfsep.training.mixtures import Mixtures
 from rfsep.training.recovered import interferer_in
 from rfsep.training.step import Optimiser
 from rfsep.waveforms import WAVEFORMS
@@ -210,3 +211,14 @@ def test_the_interferer_is_recovered_from_a_capture_with_the_soi_on(rfsep_comman
     )
     assert "either" in rfsep_command(*TRAIN, "--mixture", "on.npy", fails=True)
     assert "no qpsk" in rfsep_command("train", "--mixture", "fm.npy", *TRAIN[3:], fails=True)
+
+
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded:DeprecationWarning")
+def test_a_gpus_data_workers_give_the_same_batches(tmp_path):
+    wideband_fm(20_000, 0).tofile(tmp_path / "open.cf32")
+    pieces, batches = open_recording(tmp_path / "open.cf32").piece, []
+    for workers in (0, 2):
+        mixtures = Mixtures(WAVEFORMS["qpsk"], pieces, (4, 2560), [0], torch.device("cpu"), workers)
+        torch.manual_seed(0)
+        batches.append([next(mixtures).mixture for _ in range(3)])
+    torch.testing.assert_close(*batches)
