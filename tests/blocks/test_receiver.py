@@ -161,17 +161,19 @@ def test_the_radios_true_rate_is_used():
 
 
 def test_the_offset_can_be_moved_while_running():
-    graph, receiver = gr.top_block(), rfsep.receiver("fast", sample_rate=1e6, search=5e3)
+    graph = gr.top_block()
+    receiver = rfsep.receiver("fast", sample_rate=1e6, search=5e3, threads=1)
     shift = blocks.rotator_cc(2 * np.pi * 0.2)
     graph.connect(rfsep.soi_source(), shift, receiver, blocks.null_sink(8))
     graph.start()
-    while "+200,000 Hz" not in receiver.summary():
+    while (before := receiver.summary()) == "unlocked":
         time.sleep(0.01)
     receiver.set_offset(198e3)
     while not receiver.locked():
         time.sleep(0.01)
     graph.stop()
     graph.wait()
+    assert "the carrier is at +200,000 Hz" in before
     assert receiver.cfo() == pytest.approx(0.2, abs=1e-5)
     with pytest.raises(ValueError, match="offset"):
         receiver.set_offset(6e5)

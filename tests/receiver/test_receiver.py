@@ -292,6 +292,13 @@ def test_the_likely_cause_of_no_lock_is_named(sent, radio, cause):
     assert cause in receiver.diagnosis(2e6)
 
 
+@pytest.mark.parametrize("cfo", [0.05, 0.062, -0.066])
+def test_the_skirt_of_a_carrier_outside_the_search_gives_no_lock(cfo):
+    radio = replace(RADIO, cfo=cfo, noise_db=-30)
+    assert not link("qpsk", radio, noise(2 * FRAME, -99), "fast")[0]
+    assert link("qpsk", radio, noise(2 * FRAME, -99), "fast", search=0.07)[1].ber < 1e-3
+
+
 def test_ofdm_with_nothing_to_find_it_by_is_refused():
     with pytest.raises(RfsepError, match="cyclic prefix"):
         Receiver(separator_for("none", "ofdm:fft=64,prefix=0,carriers=48"))

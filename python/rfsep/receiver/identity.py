@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import fft, special
 
 from rfsep.arrays import Array, Samples, power, squared
 from rfsep.dsp.envelope import off_envelope
@@ -34,6 +34,7 @@ TIMING_LOBE = 0.6  # of M times the delay, over the bandwidth, within which trac
 RIPPLE = 1.6  # radians, of M times a subcarrier's phase; an echo 10 dB down gives QPSK 1.3
 OPEN_EYE = 2.5  # standard deviations
 SMOOTH_ENVELOPE = 0.4  # of the SOI's own ripple, which no interferer can take away
+SKIRT_POWER, SKIRT_SHARE = 3.0, 0.15  # of the SOI's power and of the mixture's; an echo gives 2
 
 
 class Identity(NamedTuple):
@@ -77,6 +78,23 @@ def has_constant_envelope(waveform: Waveform, mixture: Samples, nearest: Samples
     """Whether the mixture is smoother than the SOI alone would be, as FSK is."""
     ripple = power(off_envelope(waveform.shape(nearest.ravel(), 0, len(mixture))))
     return power(off_envelope(mixture)) < SMOOTH_ENVELOPE * ripple
+
+
+def is_skirt(waveform: Waveform, mixture: Samples, nearest: Samples) -> bool:
+    """Whether these symbols explain far more of the mixture than the SOI would.
+
+    The skirt or a sidelobe of a carrier outside the search carries them too, rotated by the offset.
+    """
+    if not isinstance(waveform, SingleCarrier):
+        return False
+    impulses = np.zeros(len(mixture) + 1, np.complex64)
+    impulses[(np.arange(len(nearest)) * waveform.sps).astype(int)] = nearest[:, 0]
+    size = fft.next_fast_len(len(impulses))
+    pulse = fft.ifft(fft.fft(mixture, size) * fft.fft(impulses, size).conj()) / len(nearest)
+    reach = min(2 * waveform.reach, size // 2)
+    by_chance = power(mixture) * 2 * reach / len(mixture)
+    explained = squared(pulse[np.arange(-reach, reach)]).sum() / waveform.sps - by_chance
+    return bool(explained > max(SKIRT_POWER, SKIRT_SHARE * power(mixture)))
 
 
 def true_alias(waveform: Waveform, samples: Samples, found: Sliced, periods: range) -> Identity:

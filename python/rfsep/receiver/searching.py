@@ -12,7 +12,7 @@ from rfsep.interferers.watch import Watch, watched
 from rfsep.receiver.acquisition import FEWEST_SYMBOLS, Candidate, acquire
 from rfsep.receiver.attempt import ALWAYS
 from rfsep.receiver.baseband import Baseband
-from rfsep.receiver.identity import has_constant_envelope
+from rfsep.receiver.identity import has_constant_envelope, is_skirt
 from rfsep.receiver.layout import receivable
 from rfsep.receiver.scene import Scene
 from rfsep.receiver.segment import Segment
@@ -165,6 +165,7 @@ class Search:
             return None
         done, periods = settled.attempt, settled.periods
         is_burst = periods.start < possible.start and possible.stop < periods.stop
+        mixture = done.mixture[done.part(sure)]
         nearest = done.reading.found.nearest[sure.start : sure.stop]
         # The interferer is fitted given the SOI's estimate, so what it leaves resembles that.
         is_circular = done.demodulated is not None and done.doubt(sure) > MOST_DOUBT
@@ -174,7 +175,8 @@ class Search:
             or max(0 if is_circular else evidence, candidate.evidence) < NEW_LOCK
             or (is_burst and evidence < CLEAR_BURST * symbols and not self._scene.layout.packets)
             or (not candidate.evidence and evidence < CLEAR_LINE * len(periods) * waveform.carriers)
-            or has_constant_envelope(waveform, done.mixture[done.part(sure)], nearest)
+            or has_constant_envelope(waveform, mixture, nearest)
+            or is_skirt(waveform, mixture, nearest)
         ):
             return None
         return settled.levelled().equalised()
