@@ -6,11 +6,13 @@
 #include <cmath>
 #include <vector>
 
+constexpr int block = 16;
+
 //! out = 2 in (1 - level / |in|), where level is the mean of |in| over `reach` blocks each way.
 KERNEL void off_envelope(const float* in, int64_t count, int64_t reach, float* out)
 {
-    const int64_t blocks = (count + lanes - 1) / lanes;
-    std::vector<float> magnitude(blocks * lanes);
+    const int64_t blocks = (count + block - 1) / block;
+    std::vector<float> magnitude(blocks * block);
     std::vector<double> sums(blocks + 1);
 #pragma omp simd
     for (int64_t n = 0; n < count; n++)
@@ -18,17 +20,17 @@ KERNEL void off_envelope(const float* in, int64_t count, int64_t reach, float* o
     for (int64_t b = 0; b < blocks; b++) {
         float sum = 0;
 #pragma omp simd reduction(+ : sum)
-        for (int n = 0; n < lanes; n++)
-            sum += magnitude[b * lanes + n];
+        for (int n = 0; n < block; n++)
+            sum += magnitude[b * block + n];
         sums[b + 1] = sums[b] + sum;
     }
     for (int64_t b = 0; b < blocks; b++) {
         const int64_t low = std::max<int64_t>(b - reach, 0), high = std::min(b + reach + 1, blocks);
         const float level =
-            (sums[high] - sums[low]) / (std::min(high * lanes, count) - low * lanes);
+            (sums[high] - sums[low]) / (std::min(high * block, count) - low * block);
 #pragma omp simd
-        for (int n = 0; n < lanes; n++)
-            magnitude[b * lanes + n] = 2 - 2 * level / (magnitude[b * lanes + n] + 1e-20f);
+        for (int n = 0; n < block; n++)
+            magnitude[b * block + n] = 2 - 2 * level / (magnitude[b * block + n] + 1e-20f);
     }
 #pragma omp simd
     for (int64_t n = 0; n < count; n++) {

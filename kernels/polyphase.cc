@@ -48,9 +48,10 @@ KERNEL void correlate(const sample* in,
             for (int64_t j = 0; j < length; j += per_vector)
                 sum += load(in + first + j) * load(taps + 2 * j);
             using quad = float __attribute__((vector_size(16)));
-            quad parts[4];
+            quad parts[lanes / 4], total = {};
             store(parts, sum);
-            const quad total = (parts[0] + parts[2]) + (parts[1] + parts[3]);
+            for (const quad& part : parts)
+                total += part;
             out[k] = { total[0] + total[2], total[1] + total[3] };
         }
 }
@@ -68,7 +69,7 @@ KERNEL void retime(const sample* in,
                    int64_t length,
                    int64_t phase_bits)
 {
-    constexpr int64_t block = 64, vectors = block / per_vector;
+    constexpr int64_t block = 64, vectors = 8; // as many sums as stay in registers
     std::vector<sample> edge(block + length);
     for (int64_t k = 0; k < out_count; k += block) {
         const double time = first_time + k * step + (step - 1) * block / 2;
@@ -77,13 +78,15 @@ KERNEL void retime(const sample* in,
         for (int64_t j = 0; !inside && j < block + length; j++)
             edge[j] = first + j >= 0 && first + j < in_count ? in[first + j] : 0;
         const sample* from = inside ? in + first : edge.data();
-        floats sums[vectors] = {};
-        for (int64_t j = 0; j < length; j++)
-#pragma GCC unroll 8
-            for (int64_t v = 0; v < vectors; v++)
-                sums[v] += taps[2 * j] * load(from + j + v * per_vector);
         float filtered[2 * block], *to = reinterpret_cast<float*>(out + k);
-        std::memcpy(filtered, sums, sizeof sums);
+        for (int64_t part = 0; part < block; part += vectors * per_vector) {
+            floats sums[vectors] = {};
+            for (int64_t j = 0; j < length; j++)
+#pragma GCC unroll 8
+                for (int64_t v = 0; v < vectors; v++)
+                    sums[v] += taps[2 * j] * load(from + part + j + v * per_vector);
+            std::memcpy(filtered + 2 * part, sums, sizeof sums);
+        }
         const double cycles = phases[k / block] * (0.5 / M_PI);
         const sample turn = std::polar(1.0f, float(-2 * M_PI * (cycles - std::floor(cycles))));
 #pragma omp simd
@@ -109,6 +112,10 @@ KERNEL void superpose(const sample* in,
 {
     // Overlapping stores stall the loads that follow, so pulses far apart are taken in turn.
     const int64_t group = 256, spread = 16;
+    floats odd;
+    for (int n = 0; n < lanes; n++)
+        odd[n] = n % 2;
+    const floats even = 1 - odd;
     std::fill_n(out, rows * out_count, 0);
     for (int64_t row = 0; row < rows; row++, in += in_count, out += out_count)
         for (int64_t i = 0; i < (in_count + group - 1) / group * group; i++) {
@@ -122,8 +129,7 @@ KERNEL void superpose(const sample* in,
                     out[first + j] += in[k] * taps[2 * j];
                 continue;
             }
-            const float re = in[k].real(), im = in[k].imag();
-            const floats value = { re, im, re, im, re, im, re, im, re, im, re, im, re, im, re, im };
+            const floats value = in[k].real() * even + in[k].imag() * odd;
             for (int64_t j = 0; j < length; j += per_vector)
                 store(out + first + j, load(out + first + j) + value * load(taps + 2 * j));
         }

@@ -5,18 +5,18 @@
 #include <cstdint>
 #include <cstring>
 
-// A kernel is compiled for each vector width, and the loader picks the one that the CPU has.
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_ADDRESS__)
-#define EACH_WIDTH __attribute__((target_clones("avx512f", "avx2", "default")))
-#else
-#define EACH_WIDTH
-#endif
-#define KERNEL extern "C" __attribute__((visibility("default"))) EACH_WIDTH
+#define KERNEL extern "C" __attribute__((visibility("default")))
 #define INLINE static inline __attribute__((always_inline))
 
 using sample = std::complex<float>;
-using floats = float __attribute__((vector_size(64)));
-constexpr int lanes = sizeof(floats) / sizeof(float);
+#if defined(__AVX512F__)
+constexpr int lanes = 16;
+#elif defined(__AVX__)
+constexpr int lanes = 8;
+#else
+constexpr int lanes = 4;
+#endif
+using floats = float __attribute__((vector_size(lanes * sizeof(float))));
 
 INLINE floats load(const void* from)
 {

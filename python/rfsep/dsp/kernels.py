@@ -7,7 +7,14 @@ import numpy as np
 
 from rfsep.arrays import Array
 
-_library = np.ctypeslib.load_library("libkernels", Path(__file__).parent)
+
+def load(bits: int) -> ctypes.CDLL:
+    """The build for vectors of that width."""
+    return np.ctypeslib.load_library(f"libkernels{bits}", Path(__file__).parent)
+
+
+VECTOR_BITS: int = load(128).vector_bits()
+_library = load(VECTOR_BITS)
 
 
 def call(name: str, *arguments: Array | int | float) -> None:

@@ -6,10 +6,8 @@ from torch import Tensor
 from rfsep.networks.backend import torch_backend
 from rfsep.networks.modems import differentiable
 from rfsep.networks.unrolled import Passes
-from rfsep.separators.band_passes import in_band
+from rfsep.separators.band_passes import SCALE, START, in_band
 from rfsep.waveforms.band import Band
-
-START, SCALE = (0.2, 0.03, 0, 0, 0, 0, 0.7), (1, 1, 1, 1, 1, 4, 4)
 
 
 class BandNetwork(Passes):

@@ -63,6 +63,8 @@ class FoldedNetwork(nn.Module):
             )
         if not single and waveform.bits_per_symbol > 2:
             raise RfsepError("with several carriers, the folded network handles QPSK only")
+        if single and waveform.period == 64:
+            segments = 2  # the noise is measured in steps of 16 symbols
         self.options = {"fold": fold, "channels": channels, "passes": passes, "layers": layers}
         self.options |= {"segments": segments} if single else {"sample_passes": sample_passes}
         self.granule = SEGMENT * (segments if single else 1)

@@ -5,9 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import onnx
 import torch
-from onnx import numpy_helper
 from torch import nn
 
 from rfsep.errors import RfsepError, check_choice
@@ -22,6 +20,7 @@ from rfsep.networks.users_own import UsersNetwork
 from rfsep.networks.wavenet import WaveNet
 from rfsep.separators.model_info import USERS_OWN, ModelInfo, soi_name
 from rfsep.separators.model_kinds import is_torch_file
+from rfsep.separators.native.loading import onnx_weights
 from rfsep.separators.onnx_model import read_info
 from rfsep.separators.runtime import one_line
 from rfsep.waveforms import Waveform
@@ -96,7 +95,7 @@ def load_model(
         info = read_info(path)
         if info is None:
             raise RfsepError(f"{path} was not written by rfsep, so its network cannot be rebuilt")
-        weights = _onnx_weights(path)
+        weights = {name: torch.tensor(one) for name, one in onnx_weights(path).items()}
     elif "info" in (saved := load_checkpoint(path)):
         info, weights = ModelInfo.from_json(saved["info"], path), saved["model"]
     else:
@@ -120,12 +119,3 @@ def load_model(
     except RuntimeError as error:
         raise RfsepError(f"{path} does not fit its architecture: {one_line(error)}") from error
     return Model(network.eval(), info)
-
-
-def _onnx_weights(path: Path) -> dict[str, torch.Tensor]:
-    graph = onnx.load(path, load_external_data=False).graph
-    weights = {one.name: torch.tensor(numpy_helper.to_array(one)) for one in graph.initializer}
-    for node in graph.node:  # the exporter stores equal tensors once
-        if node.op_type == "Identity" and node.input[0] in weights:
-            weights[node.output[0]] = weights[node.input[0]]
-    return weights

@@ -1,6 +1,6 @@
 """The network of the unrolled detector, which serves any waveform."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,15 +10,19 @@ from rfsep.errors import check_range
 from rfsep.networks.backend import torch_backend
 from rfsep.networks.modems import differentiable
 from rfsep.networks.residual import Residual
-from rfsep.separators.unrolled import FEATURES, FOLD, GAINS, IMAGE_FOLD, Network, detect
+from rfsep.separators.unrolled import (
+    DILATIONS,
+    FEATURES,
+    FOLD,
+    GAINS,
+    IMAGE_FOLD,
+    SCALE,
+    START,
+    Gains,
+    Network,
+    detect,
+)
 from rfsep.waveforms import Waveform
-
-# The detector's gains before training, which make it a blind linear receiver; and their scales.
-START = (0.75, 0.25, 0.2, 0, 0, 0, 0)
-SCALE = (1, 1, 1, 4, 4, 4, 4)
-DILATIONS = (1, 4)
-
-Gains: TypeAlias = tuple[float, ...]
 
 
 class PerPass(nn.Module):

@@ -13,13 +13,14 @@ import numpy as np
 
 from rfsep.arrays import Backend, Tensor, squared
 from rfsep.dsp.tones import tone
-from rfsep.separators.unrolled import FOLD, GAINS, IMAGE_FOLD, Network, Regrouping, ShortTime
+from rfsep.separators.unrolled import FOLD, GAINS, Network, Regroupings, ShortTime
 from rfsep.waveforms import Modem
 from rfsep.waveforms.band import Band
 
 LEVEL = 6.0  # the mixture's RMS as the network sees it, which puts the SOI near 1 at -15 dB
 SLOW, ENVELOPE = 1280, 24  # samples in a slow average, and the band's own in one of its envelope
 TONE_HOP, TONE_LEVEL = 32, 4.0  # the band's samples in half a frame; a tone's bin over their mean
+START, SCALE = (0.2, 0.03, 0, 0, 0, 0, 0.7), (1, 1, 1, 1, 1, 4, 4)  # of the gains
 
 
 def _beside_tones(values: Tensor, short_time: ShortTime, backend: Backend) -> Tensor:
@@ -45,6 +46,21 @@ def _averaged(values: Tensor, width: float, backend: Backend) -> Tensor:
     )
 
 
+def describing_feature(band: Band) -> float:
+    """All that the network is told of it."""
+    return math.log2(band.basis.duration) - 3
+
+
+def levelled(mixture: Tensor, band: Band, backend: Backend) -> tuple[Tensor, Tensor]:
+    """With the band at DC and the RMS at `LEVEL`; and the factors that undo that."""
+    scale = backend.xp.sqrt(squared(mixture).mean(-1))[:, None] * (1 / LEVEL) + 1e-18
+    if not band.offset:
+        return mixture * (1 / scale), scale
+    shift = tone(-band.offset, mixture.shape[1])
+    shift = backend.complex(backend.constant(shift.real), backend.constant(shift.imag))
+    return mixture * shift * (1 / scale), scale * shift.conj()
+
+
 def in_band(
     mixture: Tensor,
     band: Band,
@@ -54,18 +70,14 @@ def in_band(
     wrap: Callable[[Modem], Any] = lambda modem: modem,
 ) -> Tensor:
     """The SOI's estimate, from a complex mixture of `[batch, N]` in whole steps, at any level."""
-    xp, (batch, count), sps = backend.xp, mixture.shape, band.basis.duration
-    modem, steps = wrap(band.basis.modem(0, count)), count // FOLD
-    to_periods = Regrouping(modem.edges / FOLD, steps, backend)
-    image_to_periods = Regrouping(modem.edges / IMAGE_FOLD, count // IMAGE_FOLD, backend)
-    to_steps = Regrouping(FOLD * np.arange(steps + 1) / sps, modem.periods, backend)
+    xp, (batch, count) = backend.xp, mixture.shape
+    modem = wrap(band.basis.modem(0, count))
+    to_periods, image_to_periods, to_steps = Regroupings.of(modem, band.basis.duration, backend)
     short_time = ShortTime(TONE_HOP, modem.symbol_count, backend)
-    told = backend.constant(np.full((batch, 1, steps), math.log2(sps) - 3))
+    told = backend.constant(np.full((batch, 1, count // FOLD), describing_feature(band)))
 
-    scale = xp.sqrt(squared(mixture).mean(-1))[:, None] * (1 / LEVEL) + 1e-18
-    shift = tone(-band.offset, count)
-    shift = backend.complex(backend.constant(shift.real), backend.constant(shift.imag))
-    residual = mixture = mixture * shift * (1 / scale)
+    mixture, back = levelled(mixture, band, backend)
+    residual = mixture
     received = errors = modem.demodulate(mixture)
     mean = velocity = correction = inward = 0 * received
     hidden = None
@@ -89,4 +101,4 @@ def in_band(
         inward = mean * (_averaged(magnitude, ENVELOPE, backend) / magnitude - 1)
         estimate, errors = modem.modulate(mean), received - mean
         residual = mixture - estimate
-    return estimate * scale * shift.conj()
+    return estimate * back

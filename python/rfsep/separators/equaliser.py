@@ -17,6 +17,25 @@ PROBE_SPACING = 40  # in a `SEGMENT`; spectra are sampled, as they cost as much 
 STEP = 8  # symbols from one row of the matrix product
 
 
+class Design:
+    """What the filter knows beforehand. `spacing` is in samples, between probes of the spectrum."""
+
+    def __init__(self, waveform: Waveform, segment: int) -> None:
+        self.sps = sps = waveform.period
+        self.segment, self.spacing = segment, PROBE_SPACING * sps * segment // SEGMENT
+        if SEGMENT % (PROBE_SPACING * sps) or sps % 2:
+            raise RfsepError("the linear stage needs 2, 4, 8, 16, 32 or 64 samples a symbol")
+        length, bins = TAPS * sps, BINS * sps
+        # Flat across the pulse, with sidelobes 90 dB down.
+        window = np.convolve(np.ones(10 * sps), np.kaiser(length - 10 * sps + 1, 10))
+        self.window = window / np.linalg.norm(window)
+        turns = np.outer(np.arange(length) - length // 2, np.arange(bins)) % bins
+        self.dft = self.window[:, None] * np.exp(-2j * np.pi * np.arange(bins) / bins)[turns]
+        shapes, span = Pulses(waveform), range(sps // 2 - length // 2, sps // 2 + length // 2)
+        responses = shapes.matrix(shapes.pulses, range(-TAPS, TAPS + 1), span) @ self.dft
+        self.pulse, self.soi_spectrum = responses[TAPS], np.sum(abs(responses) ** 2, axis=0)
+
+
 class Equaliser:
     """G(f) = H*(f) / N(f) / (1 + sum over f's aliases of S / N), then sampled once a symbol.
 
@@ -26,26 +45,14 @@ class Equaliser:
     """
 
     def __init__(self, waveform: Waveform, backend: Backend, segment: int = SEGMENT) -> None:
-        self._backend, self._sps, constant = backend, waveform.period, backend.constant
-        self._segment, self._spacing = segment, PROBE_SPACING * segment // SEGMENT
-        if SEGMENT % (PROBE_SPACING * self._sps) or self._sps % 2:
-            raise RfsepError("the linear stage needs 2, 4, 8, 16, 32 or 64 samples a symbol")
-        sps, length, bins = self._sps, TAPS * self._sps, BINS * self._sps
-        # Flat across the pulse, with sidelobes 90 dB down.
-        window = np.convolve(np.ones(10 * sps), np.kaiser(length - 10 * sps + 1, 10))
-        window /= np.linalg.norm(window)
-        time = np.arange(length) - length // 2
-        dft = window[:, None] * np.exp(-2j * np.pi * np.outer(time, np.arange(bins)) / bins)
-        span = range(sps // 2 - length // 2, sps // 2 + length // 2)
-        responses = (shapes := Pulses(waveform)).matrix(
-            shapes.pulses, range(-TAPS, TAPS + 1), span
-        ) @ dft
-        pulse = responses[TAPS]
-        self._soi_spectrum = constant(np.sum(abs(responses) ** 2, axis=0))
+        design, self._backend, constant = Design(waveform, segment), backend, backend.constant
+        self._sps, self._segment, self._spacing = design.sps, segment, design.spacing // design.sps
+        sps, bins, pulse = design.sps, len(design.pulse), design.pulse
+        self._soi_spectrum = constant(design.soi_spectrum)
         self._pulse_spectrum = constant(abs(pulse[:, None]) ** 2)
 
         # The same DFT in Cooley and Tukey's two stages: across symbols, then within one.
-        self._window = constant(window.repeat(2))
+        self._window = constant(design.window.repeat(2))
         angles = 2 * np.pi * np.outer(np.arange(BINS), np.arange(TAPS)) / BINS
         self._across = constant(np.stack([np.cos(angles), np.sin(angles)], 1).reshape(-1, TAPS))
         within = np.exp(-2j * np.pi * np.outer(np.arange(sps), np.arange(bins)) / bins)
@@ -56,7 +63,7 @@ class Equaliser:
         self._bin_sum = constant(np.tile(np.eye(sps).repeat(2, 0), (each, 1)) / (9 * each))
 
         # Each bin's taps for a symbol's I, and what turns those into the taps for its Q.
-        self._taps = constant(real_matrix(dft * pulse.conj())[:, ::2].T)
+        self._taps = constant(real_matrix(design.dft * pulse.conj())[:, ::2].T)
         self._turn = constant(real_matrix(1j * np.eye(sps)))
 
     def __call__(self, mixture: Tensor) -> Tensor:

@@ -29,7 +29,6 @@ class LinearStage:
         self.modem = MatrixModem(waveform, backend)
         self.noise = LocalNoise(waveform, backend)
         self.equaliser = Equaliser(waveform, backend, segment) if waveform.carriers == 1 else None
-        self.granule = segment if self.equaliser else waveform.period
         self._constellation, self._backend = waveform.constellation, backend
 
     def detect(self, mixture: Tensor) -> Tensor:

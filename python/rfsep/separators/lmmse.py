@@ -1,7 +1,7 @@
 """The LMMSE separators. None is told the SINR."""
 
 import math
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy import fft
@@ -26,11 +26,14 @@ from rfsep.dsp.stft import stft
 from rfsep.recordings import Recording
 from rfsep.separators.base import Place, Separation, Separator
 from rfsep.separators.linear import LinearStage, has_linear_stage
+from rfsep.separators.native.linear import has_kernels, linear_stage, run
+from rfsep.separators.native.tape import MOST_STEPS, matrix_layer, tape
 from rfsep.waveforms import Waveform
 from rfsep.waveforms.matrices import Pulses
 
 BLOCK = 2560  # the paper's
 SEGMENT = 5120  # samples to a filter: designing one costs as much as using it on these
+REACH = 64  # samples each way, of the filter from a recording; a single carrier has thrice that
 
 
 def interference_power(window: Samples, soi_power: float) -> float:
@@ -42,19 +45,30 @@ class BlindLmmse(Separator):
     """Statistics from the mixture itself. The estimate is the remodulated soft symbols."""
 
     thread_safe, remodulates, extrapolates, batch = True, True, True, 6
+    waveform: Waveform
 
     def __init__(self, waveform: Waveform) -> None:
         super().__init__(waveform)
-        self._stage = LinearStage(waveform, NUMPY, SEGMENT)
-        self.granule = self._stage.granule
-        self.context = 640 if self._stage.equaliser else 0
+        is_single = waveform.carriers == 1
+        self.granule, self.context = (SEGMENT, 640) if is_single else (waveform.period, 0)
+        self._tape = None
+        if has_kernels(waveform):
+            self._tape = tape(linear_stage(waveform, SEGMENT), 0, waveform.period, 0)  # no passes
+            self.one_by_one = True
+
+    @cached_property
+    def _stage(self) -> LinearStage:
+        return LinearStage(self.waveform, NUMPY, SEGMENT)
 
     def separate(self, windows: Samples) -> Separation:
-        llr = self._llr(windows)
-        return Separation(as_complex(self._stage.remodulate(llr)), llr)
+        if self._tape is not None:
+            return run(
+                "folded", self.waveform, windows, [[self._tape]] * len(windows), self.granule
+            )
+        return self._remodulated(self._stage.detect(interleaved(windows)))
 
-    def _llr(self, windows: Samples) -> Array:
-        return np.asarray(self._stage.detect(interleaved(windows)))
+    def _remodulated(self, llr: Array) -> Separation:
+        return Separation(as_complex(self._stage.remodulate(llr)), llr)
 
 
 class RecordingLmmse(BlindLmmse):
@@ -65,34 +79,41 @@ class RecordingLmmse(BlindLmmse):
 
         super().__init__(waveform)
         self.trained_on, self.files = frozenset(interference.fingerprints()), interference.files
-        self._step = step = self._stage.modem.step
-        self._near = 3 if waveform.carriers == 1 else 1
+        # NumPy is slow at narrow products, so its steps are several periods.
+        self._step = step = self._stage.modem.step if self._tape is None else waveform.period
+        self._near = min(max(REACH * (3 if waveform.carriers == 1 else 1) // step, 1), MOST_STEPS)
         reach = self._near * step
         self.context = 640
-        near = (reach + self._stage.modem.reach) // waveform.period
+        near = -(-(reach + waveform.reach) // waveform.period)
         shapes = Pulses(waveform)
         periods, samples = step // waveform.period, range(-reach, step + reach)
         self._mixing = shapes.matrix(shapes.pulses, range(-near, periods + near), samples)
         self._wanted = slice(near * waveform.carriers, (near + periods) * waveform.carriers)
         self._estimator = Estimator(self._mixing, autocorrelation(interference, len(samples)))
-        self._soi_power = waveform.power
-        self._matrix = lru_cache(64)(self._design)
+        self._filter = lru_cache(64)(self._design)
 
     def _design(self, level_db: int) -> Array:
         estimator = self._estimator
         back = estimator.back[:, self._wanted] / (estimator.snr + 10 ** (level_db / 10))[:, None]
         matrix = estimator.front @ back
         gains = np.einsum("kn,nk->k", self._mixing[self._wanted], matrix).real
-        return np.asarray(NUMPY.constant(side_by_side(real_matrix(matrix / gains), self._near)))
+        matrix = real_matrix(matrix / gains)
+        if self._tape is not None:
+            return matrix_layer(matrix, 2 * self._near + 1)
+        return np.asarray(NUMPY.constant(side_by_side(matrix, self._near)))
 
-    def _llr(self, windows: Samples) -> Array:
+    def separate(self, windows: Samples) -> Separation:
+        levels = (decibels(interference_power(one, self.waveform.power)) for one in windows)
+        filters = [self._filter(round(level)) for level in levels]
+        if self._tape is not None:
+            tapes = [[self._tape, one] for one in filters]
+            return run("equalised", self.waveform, windows, tapes, self.granule)
         mixture = interleaved(windows)
-        levels = (round(decibels(interference_power(one, self._soi_power))) for one in windows)
         equalised = [
-            NUMPY.filtered(row[None], self._matrix(level), 2 * self._step, self._near)
-            for row, level in zip(mixture, levels, strict=True)
+            NUMPY.filtered(row[None], one, 2 * self._step, self._near)
+            for row, one in zip(mixture, filters, strict=True)
         ]
-        return np.asarray(self._stage.llr(mixture, np.concatenate(equalised)))
+        return self._remodulated(self._stage.llr(mixture, np.concatenate(equalised)))
 
 
 class AnyLmmse(Separator):

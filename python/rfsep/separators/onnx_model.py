@@ -1,6 +1,7 @@
 """Any ONNX model as a separator: ours, which describe themselves, or a bare foreign one."""
 
 import logging
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,9 @@ from rfsep.arrays import Array, Samples, as_complex, interleaved
 from rfsep.errors import RfsepError, check_range
 from rfsep.separators.base import Separation, Separator
 from rfsep.separators.model_info import METADATA_KEY, ModelInfo
+from rfsep.separators.native.folded import folded_tape
+from rfsep.separators.native.linear import run
+from rfsep.separators.native.loading import in_kernels, trial_window
 from rfsep.separators.placement import OnnxBased
 from rfsep.separators.runtime import is_out_of_memory, one_line, open_session
 from rfsep.separators.scheduler import MAX_BATCH, MAX_WINDOW
@@ -32,9 +36,9 @@ def open_model(path: Path, waveform: Waveform | None, device: str = "auto") -> S
     if info := read_info(path, probe):
         info.check_soi(waveform, path)
     if info and waveform and info.architecture == "unrolled":
-        return UnrolledSeparator(path, info, waveform, device)
+        return UnrolledSeparator(path, info, probe, waveform, device)
     if info and info.architecture == "band":
-        return BandSeparator(path, info, None, device)
+        return BandSeparator(path, info, probe, None, device)
     return OnnxSeparator(path, probe, waveform, device)
 
 
@@ -57,7 +61,22 @@ class OnnxSeparator(OnnxBased):
         self._outputs = names[:1] + ["llr"] * (info is not None and "llr" in names[1:])
 
         self.remodulates = info is not None and info.remodulates
+        self._kernels = self._in_kernels(probe)
         self._start(path, device)
+
+    def _in_kernels(self, probe: Any) -> Callable[[Samples], Separation] | None:
+        info, waveform = self.info, self.waveform
+        if not (info and waveform and info.architecture == "folded"):
+            return None
+
+        def build(weights: dict[str, Array]) -> Callable[[Samples], Separation]:
+            model = folded_tape(weights, info.options, waveform, info.granule)
+            return lambda rows: run("folded", waveform, rows, [[model]] * len(rows), info.granule)
+
+        window = trial_window(info.granule)
+        return in_kernels(
+            self.path, build, lambda rows: Separation(*self._run(probe, rows)), lambda f: f(window)
+        )
 
     def _use(self, gpu: int | None) -> None:
         super()._use(gpu)
@@ -92,16 +111,19 @@ class OnnxSeparator(OnnxBased):
         return self._sessions.open(**{name: n for name, n in sizes if isinstance(name, str)})
 
     def prepare(self, length: int, batch: int) -> None:
-        self._session(self._fixed_batch or 1, length)
+        if self._gpu is not None or not self._kernels:
+            self._session(self._fixed_batch or 1, length)
 
     def separate(self, windows: Samples) -> Separation:
+        if self._gpu is None and self._kernels:
+            return self._kernels(windows)
         groups: list[list[Array]] = []
         while len(windows):
             rows = self._fixed_batch or (
                 1 if self._gpu is None else min(self._gpu_rows, len(windows))
             )
             try:
-                groups.append(self._run(windows[:rows]))
+                groups.append(self._run(self._session(rows, windows.shape[1]), windows[:rows]))
                 windows = windows[rows:]
             except RfsepError as error:
                 if self._fixed_batch or rows == 1 or not is_out_of_memory(error):
@@ -111,14 +133,13 @@ class OnnxSeparator(OnnxBased):
         outputs = groups[0] if len(groups) == 1 else map(np.concatenate, zip(*groups, strict=True))
         return Separation(*outputs)
 
-    def _run(self, windows: Samples) -> list[Array]:
+    def _run(self, session: Any, windows: Samples) -> list[Array]:
         count, length = windows.shape
         x = interleaved(windows).reshape(count, length, 2)
         if count < (self._fixed_batch or 0):
             x = x.take(range(self._fixed_batch or 0), 0, mode="wrap")
         if self._planar:
             x = np.ascontiguousarray(x.swapaxes(1, 2))
-        session = self._session(len(x), length)
         try:
             estimate, *llr = session.run(self._outputs, {self._input: x})
         except Exception as error:

@@ -7,7 +7,7 @@ loop, and torch trains through it.
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,9 +17,14 @@ from rfsep.waveforms import Waveform
 FOLD = 16  # samples to a step of the network
 IMAGE_FOLD = 4  # samples to each average of the interferer's squared phasor
 FEATURES, GAINS = 10, 7
+DILATIONS = (1, 4)
 WHITENING_HOP = 16  # symbols of a single carrier; a frame is twice that
 WHITENING_FRAMES = 9  # or OFDM periods, in the average of a spectrum
 LEAST_NOISE = 0.01  # of a symbol: 20 dB is as good as clean
+
+Gains: TypeAlias = tuple[float, ...]
+# The detector's gains before training, which make it a blind linear receiver; and their scales.
+START, SCALE = (0.75, 0.25, 0.2, 0, 0, 0, 0), (1, 1, 1, 4, 4, 4, 4)
 
 Network: TypeAlias = Callable[[int, Tensor, Tensor, Tensor], tuple[Tensor, Tensor, Tensor, Tensor]]
 """(pass, residual, features, hidden or None) to (waveform, image, gains, hidden).
@@ -37,7 +42,11 @@ class Regrouping:
         middles, width = (edges[1:] + edges[:-1]) / 2, max(round(edges[1] - edges[0]), 1)
         self._low = np.rint(middles - width / 2).astype(int).clip(0, count - 1)
         self._high = np.minimum(self._low + width, count) if width > 1 else None
-        self._backend = backend
+        self._backend, self._sizes = backend, (width, len(middles), count)
+
+    def table(self) -> Array:
+        """As the kernels take it."""
+        return np.concatenate([self._sizes, self._low], dtype=np.int32)
 
     def __call__(self, values: Tensor) -> Tensor:
         backend = self._backend
@@ -46,6 +55,24 @@ class Regrouping:
         sums = backend.pad(backend.xp.cumsum(values, -1), 1, 0)
         spans = backend.take(sums, self._high) - backend.take(sums, self._low)
         return spans * backend.constant(1 / (self._high - self._low))
+
+
+class Regroupings(NamedTuple):
+    """Between a modem's periods and the network's steps."""
+
+    to_periods: Regrouping
+    image_to_periods: Regrouping
+    to_steps: Regrouping
+
+    @staticmethod
+    def of(modem: Any, duration: float, backend: Backend) -> "Regroupings":
+        steps = modem.count // FOLD
+        step_edges = (FOLD * np.arange(steps + 1) - modem.edges[0]) / duration
+        return Regroupings(
+            Regrouping(modem.edges / FOLD, steps, backend),
+            Regrouping(modem.edges / IMAGE_FOLD, modem.count // IMAGE_FOLD, backend),
+            Regrouping(step_edges, modem.periods, backend),
+        )
 
 
 class ShortTime:
@@ -114,10 +141,7 @@ def detect(
     """The SOI's estimate and LLRs, from a complex mixture of `[batch, N]` in whole steps."""
     xp, (batch, count), constellation = backend.xp, mixture.shape, waveform.constellation
     steps, carriers, shape = count // FOLD, waveform.carriers, (batch, modem.periods, -1)
-    to_periods = Regrouping(modem.edges / FOLD, steps, backend)
-    image_to_periods = Regrouping(modem.edges / IMAGE_FOLD, count // IMAGE_FOLD, backend)
-    step_edges = (FOLD * np.arange(steps + 1) - modem.edges[0]) / waveform.duration
-    to_steps = Regrouping(step_edges, modem.periods, backend)
+    to_periods, image_to_periods, to_steps = Regroupings.of(modem, waveform.duration, backend)
     told = np.array(describing_features(waveform))[:, None]
     told = backend.constant(np.broadcast_to(told, (batch, len(told), steps)))
 

@@ -27,9 +27,9 @@ class LocalNoise:
         knots = np.linspace(0, self.step - 1, count)
         distance = np.arange(-self.reach, self.step + self.reach)[:, None] - knots
         weights = np.maximum(HALF_WIDTH - abs(distance), 0)
-        self._average = backend.constant((weights / weights.sum(0)).repeat(2, 0))
+        self.average = backend.constant((weights / weights.sum(0)).repeat(2, 0))
         tents = np.maximum(1 - abs(knots[:, None] - np.arange(self.step)) / knots[1], 0)
-        self._interpolation = backend.constant(tents.repeat(2, 1))
+        self.interpolation = backend.constant(tents.repeat(2, 1))
 
     def variance(self, symbols: Tensor) -> Tensor:
         # Slicing errors are precise in weak noise but too small in strong noise, by a bounded
@@ -40,10 +40,10 @@ class LocalNoise:
         return self._interpolated(xp.minimum(xp.maximum(self._at_knots(symbols) - 1, sliced), most))
 
     def _at_knots(self, values: Tensor) -> Tensor:
-        return self._backend.frames(values * values, 2 * self.step, 2 * self.reach) @ self._average
+        return self._backend.frames(values * values, 2 * self.step, 2 * self.reach) @ self.average
 
     def _interpolated(self, knots: Tensor) -> Tensor:
-        return (knots @ self._interpolation).reshape(knots.shape[0], -1)
+        return (knots @ self.interpolation).reshape(knots.shape[0], -1)
 
 
 _local_noise = lru_cache(16)(LocalNoise)

@@ -1,0 +1,126 @@
+"""The unrolled detector and the canceller's passes. Their modems stay in Python."""
+
+from typing import Any
+
+import numpy as np
+
+from rfsep.arrays import NUMPY, Array, Floats, Samples
+from rfsep.dsp import kernels
+from rfsep.errors import RfsepError
+from rfsep.separators.band_passes import describing_feature, levelled
+from rfsep.separators.base import Separation
+from rfsep.separators.native.folded import LEVELS
+from rfsep.separators.native.tape import Layer, listed, tape
+from rfsep.separators.unrolled import (
+    DILATIONS,
+    FEATURES,
+    FOLD,
+    GAINS,
+    IMAGE_FOLD,
+    Gains,
+    Regroupings,
+    describing_features,
+)
+from rfsep.waveforms import Modem, Waveform
+from rfsep.waveforms.band import Band
+
+
+class UnrolledPasses:
+    """A `Network` for one window at a time. It updates `hidden` in place."""
+
+    def __init__(
+        self, weights: dict[str, Array], options: dict[str, Any], start: Gains, scale: Gains
+    ) -> None:
+        self._weights, self._channels = weights, options["channels"]
+        self._tapes = [self._taped(index, start, scale) for index in range(options["passes"])]
+
+    def _taped(self, index: int, start: Gains, scale: Gains) -> Floats:
+        channels = self._channels
+
+        def layer(
+            name: str, inputs: int = channels, outputs: int = channels, taps: int = 1
+        ) -> Layer:
+            weights = self._weights[f"one_pass.{name}.weights.{index}"]
+            biases = self._weights[f"one_pass.{name}.biases"][index]
+            return Layer(weights.reshape(outputs, taps, inputs), biases.reshape(outputs))
+
+        layers = [
+            tape(
+                layer(f"layers.{depth}.value", taps=3).taped(dilation),
+                *(layer(f"layers.{depth}.{name}").taped() for name in ("gate", "output")),
+            )
+            for depth, dilation in enumerate(DILATIONS)
+        ]
+        factors = np.r_[[2] * 2 * FOLD, 4, 4, scale]
+        head = layer("head", outputs=len(factors)).scaled(factors, factors)
+        head.biases[-GAINS:] += start
+        stem = layer("stem", 4 * FOLD + LEVELS + 1 + FEATURES)
+        return tape(stem.taped(), listed(layers), listed([]), head.taped())
+
+    def __call__(
+        self, index: int, residual: Samples, features: Array, hidden: Array | None
+    ) -> tuple[Array, Array, Array, Array]:
+        steps = residual.shape[1] // FOLD
+        if hidden is None:
+            hidden = np.zeros((1, self._channels, steps), np.float32)
+        wave, image = (np.empty((1, steps * n), np.complex64) for n in (FOLD, FOLD // IMAGE_FOLD))
+        gains = np.empty((1, GAINS, steps), np.float32)
+        given = np.ascontiguousarray(residual, "F"), np.ascontiguousarray(features, "f")
+        kernels.call("unrolled_pass", self._tapes[index], steps, *given, hidden, wave, image, gains)
+        return wave, image, gains, hidden
+
+    def detect(self, mixture: Samples, waveform: Waveform, modem: Modem) -> Separation:
+        """As `unrolled.detect`."""
+        count, constellation = modem.symbol_count, waveform.constellation
+        gains_to, image_to, to_steps = _tables(modem, waveform)
+        features = _features(modem, describing_features(waveform))
+        state = np.zeros((7, count), np.float32)
+        state[-1] = 1  # the variance
+        mean, correction = np.zeros((2, 1, count), np.complex64)
+        points = constellation.values
+        probabilities = np.empty((1, len(points), count), np.float32)
+        residual, hidden, symbols = mixture, None, (state, waveform.carriers)
+        for index in range(len(self._tapes)):
+            errors = modem.demodulate(residual)
+            kernels.call("describe_symbols", *symbols, errors, correction, to_steps, features)
+            wave, image, gains, hidden = self(index, residual, features, hidden)
+            correction = modem.demodulate(wave)
+            evidence = correction, gains, gains_to, image, image_to
+            kernels.call(
+                "decide_symbols", *symbols, *evidence, points, len(points), probabilities, mean
+            )
+            estimate = modem.modulate(mean)
+            residual = mixture - estimate
+        return Separation(estimate, constellation.bit_llr(probabilities[..., : modem.whole], NUMPY))
+
+    def in_band(self, mixture: Samples, band: Band) -> Samples:
+        """As `band_passes.in_band`."""
+        modem = band.basis.modem(0, mixture.shape[1])
+        gains_to, image_to, to_steps = _tables(modem, band.basis)
+        features = _features(modem, [describing_feature(band)])
+        mixture, back = levelled(mixture, band, NUMPY)
+        state = np.zeros((5, 1, modem.symbol_count), np.complex64)
+        state[0] = state[-1] = modem.demodulate(mixture)  # the errors, and what was received
+        mean = state[1]
+        residual, hidden, correction = mixture, None, np.zeros_like(mean)
+        for index in range(len(self._tapes)):
+            kernels.call("describe_band", state, correction, to_steps, features)
+            wave, image, gains, hidden = self(index, residual, features, hidden)
+            correction = modem.demodulate(wave)
+            kernels.call("descend_band", state, correction, gains, gains_to, image, image_to)
+            estimate = modem.modulate(mean)
+            residual = mixture - estimate
+        return np.asarray(estimate * back)
+
+
+def _tables(modem: Modem, waveform: Waveform) -> list[Array]:
+    if modem.count % FOLD or not modem.count:
+        raise RfsepError(f"windows must be a multiple of {FOLD} samples, not {modem.count}")
+    return [one.table() for one in Regroupings.of(modem, waveform.duration, NUMPY)]
+
+
+def _features(modem: Modem, told: list[float]) -> Floats:
+    """With the last rows filled in."""
+    features = np.empty((1, FEATURES, modem.count // FOLD), np.float32)
+    features[0, -len(told) :] = np.array(told)[:, None]
+    return features
