@@ -85,12 +85,11 @@ class UnrolledSeparator(_Passes):
         return self.each_alone(windows)
 
     def separate_at(self, window: Samples, place: Place) -> Separation:
-        length, passes = window.shape[1], self.info.options["passes"]
-        modem = self.waveform.modem(place.start, length, tapered=True)
         if self._gpu is None and self._kernels:
-            found = self._kernels.detect(window, self.waveform, modem)
+            found = self._kernels.detect(window, self.waveform, place.start)
         else:
-            network = self._network(length)
+            network, passes = self._network(window.shape[1]), self.info.options["passes"]
+            modem = self.waveform.modem(place.start, window.shape[1], tapered=True)
             found = Separation(*detect(window, self.waveform, modem, network, passes, NUMPY))
         return in_white_noise(window, found, self.waveform, place.start) or found
 

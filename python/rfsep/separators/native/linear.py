@@ -2,40 +2,28 @@
 
 import numpy as np
 
-from rfsep.arrays import NUMPY, Floats, Samples, interleaved, real_matrix
+from rfsep.arrays import NUMPY, Floats, Samples, interleaved
 from rfsep.dsp import kernels
 from rfsep.errors import RfsepError
 from rfsep.separators.base import Separation
 from rfsep.separators.equaliser import Design
 from rfsep.separators.linear import has_linear_stage
+from rfsep.separators.native.modems import FFT_SIZES, modem_tape
 from rfsep.separators.native.tape import listed, matrix_layer, tape
 from rfsep.waveforms import Waveform
 from rfsep.waveforms.constellation import QPSK
-from rfsep.waveforms.matrices import Pulses
 from rfsep.waveforms.noise import LocalNoise
-from rfsep.waveforms.ofdm import Ofdm, taper
+from rfsep.waveforms.ofdm import Ofdm
 
 
 def has_kernels(waveform: Waveform) -> bool:
-    size = waveform.fft_size if isinstance(waveform, Ofdm) else 1
-    return has_linear_stage(waveform) and waveform.constellation == QPSK and size.bit_count() == 1
+    has_modem = not isinstance(waveform, Ofdm) or waveform.fft_size in FFT_SIZES
+    return has_linear_stage(waveform) and waveform.constellation == QPSK and has_modem
 
 
 def linear_stage(waveform: Waveform, segment: int) -> Floats:
     blind = [_equaliser(Design(waveform, segment))] if waveform.carriers == 1 else []
-    return tape(_modem(waveform), _noise(waveform), listed(blind))
-
-
-def _modem(waveform: Waveform) -> Floats:
-    period = waveform.period
-    if isinstance(waveform, Ofdm):
-        size, weights = waveform.fft_size, taper(waveform.fft_size, waveform.prefix)
-        return tape(True, period, waveform.carriers, size, waveform.bins, weights)
-    near, shapes = -(-waveform.reach // period), Pulses(waveform)
-    transmit = shapes.matrix(shapes.pulses, range(-near, near + 1), range(period))
-    receive = shapes.matrix(shapes.filters, range(1), range(-near * period, (near + 1) * period))
-    layers = (matrix_layer(real_matrix(one), 2 * near + 1) for one in (transmit, receive.conj().T))
-    return tape(False, period, 1, *layers)
+    return tape(modem_tape(waveform), _noise(waveform), listed(blind))
 
 
 def _noise(waveform: Waveform) -> Floats:

@@ -10,6 +10,7 @@ from rfsep.errors import RfsepError
 from rfsep.separators.band_passes import describing_feature, levelled
 from rfsep.separators.base import Separation
 from rfsep.separators.native.folded import LEVELS
+from rfsep.separators.native.modems import window_modem
 from rfsep.separators.native.tape import Layer, listed, tape
 from rfsep.separators.unrolled import (
     DILATIONS,
@@ -69,8 +70,10 @@ class UnrolledPasses:
         kernels.call("unrolled_pass", self._tapes[index], steps, *given, hidden, wave, image, gains)
         return wave, image, gains, hidden
 
-    def detect(self, mixture: Samples, waveform: Waveform, modem: Modem) -> Separation:
+    def detect(self, mixture: Samples, waveform: Waveform, start: int) -> Separation:
         """As `unrolled.detect`."""
+        mixture = np.ascontiguousarray(mixture, np.complex64)
+        modem = window_modem(waveform, start, mixture.shape[1])
         count, constellation = modem.symbol_count, waveform.constellation
         gains_to, image_to, to_steps = _tables(modem, waveform)
         features = _features(modem, describing_features(waveform))
