@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // What the canceller does with the band's samples, before and after each pass of its network.
 // rfsep/separators/band_passes.py is the definition. Complex arrays are I and Q in turn.
-#include "functions.h"
+#include "../functions.h"
+#include "../short_time.h"
 #include "regrouping.h"
-#include "short_time.h"
 
 namespace {
 
@@ -27,11 +27,12 @@ void average(const float* in, int count, int reach, float* out)
 
 void beside_tones(const float* values, int count, float* out)
 {
-    const short_time spectra(tone_hop, reinterpret_cast<const sample*>(values), count);
-    const planes total = mean_of_rows(spectra.powers);
-    const planes levels = like(spectra.powers, [&](int row, int n) {
-        return (spectra.powers[row][n] + 1e-6f) / (total[0][n] + 1e-6f);
-    });
+    const short_time transform(tone_hop, count);
+    planes spectra = transform.forward(values);
+    const planes powers = transform.powers(spectra);
+    const planes total = mean_of_rows(powers);
+    const planes levels = like(
+        powers, [&](int row, int n) { return (powers[row][n] + 1e-6f) / (total[0][n] + 1e-6f); });
     const auto is_tone = [&](int row, int n) {
         const float squared = levels[row][n] * levels[row][n];
         return squared / (squared + tone_level * tone_level);
@@ -40,7 +41,7 @@ void beside_tones(const float* values, int count, float* out)
         like(levels, [&](int row, int n) { return levels[row][n] * is_tone(row, n); }));
     const planes gains = like(
         levels, [&](int row, int n) { return (1 - is_tone(row, n)) * share[0][n] * share[0][n]; });
-    spectra.filter(gains, reinterpret_cast<sample*>(out));
+    transform.filter(std::move(spectra), gains, out);
 }
 
 } // namespace

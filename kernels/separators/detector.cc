@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // What the unrolled detector does with symbols, before and after each pass of its network.
 // `detect` in rfsep/separators/unrolled.py is the definition. Complex arrays are I and Q in turn.
-#include "functions.h"
+#include "../posterior.h"
+#include "../short_time.h"
 #include "regrouping.h"
-#include "short_time.h"
 
 namespace {
 
@@ -14,7 +14,7 @@ constexpr float least_noise = 0.01f;
 enum { linear = 0, weight = 2, evidence_i, evidence_q, precision, variance };
 
 //! One over the noise, which is `scale` times the mean of `powers` over neighbours in both axes.
-planes precisions(planes& powers, float scale)
+planes precisions(planes powers, float scale)
 {
     const int last = powers.rows - 1;
     for (int row = 0; row <= last; row++) {
@@ -34,60 +34,21 @@ planes precisions(planes& powers, float scale)
 void whiten(const float* errors, int count, int carriers, float* whitened, float* weights)
 {
     if (carriers == 1) {
-        short_time spectra(whitening_hop, reinterpret_cast<const sample*>(errors), count);
-        const planes gains = precisions(spectra.powers, 1.0f / whitening_hop);
-        spectra.filter(gains, reinterpret_cast<sample*>(whitened));
-        spectra.mean_gains(gains, weights);
+        const short_time transform(whitening_hop, count);
+        planes spectra = transform.forward(errors);
+        const planes gains = precisions(transform.powers(spectra), 1.0f / whitening_hop);
+        transform.filter(std::move(spectra), gains, whitened);
+        transform.mean_gains(gains, weights);
         return;
     }
 #pragma omp simd
     for (int n = 0; n < count; n++)
         weights[n] = energy(errors, n);
-    planes powers = fold(weights, carriers, count / carriers);
-    unfold(precisions(powers, 1), weights);
+    unfold(precisions(fold(weights, carriers, count / carriers), 1), weights);
 #pragma omp simd
     for (int n = 0; n < count; n++)
         whitened[2 * n] = errors[2 * n] * weights[n],
                      whitened[2 * n + 1] = errors[2 * n + 1] * weights[n];
-}
-
-//! The posterior of `count` symbols, and its moments. `image` is the improper part of the noise.
-void decide(view state, view image, int count, const sample* points, int size, view p, float* mean)
-{
-    constexpr int most = 256;
-    for (int first = 0; first < count; first += most) {
-        const view s = state.at(first), improper = image.at(first), q = p.at(first);
-        const int length = std::min(most, count - first);
-        float best[most], sum[most] = {}, real[most] = {}, imag[most] = {}, power[most] = {};
-        std::fill_n(best, most, -INFINITY);
-        for (int k = 0; k < size; k++) {
-            const sample x = points[k], square = x * x;
-            const float re = 2 * x.real(), im = 2 * x.imag(), norm = std::norm(x);
-#pragma omp simd
-            for (int n = 0; n < length; n++) {
-                q[k][n] = re * s[evidence_i][n] + im * s[evidence_q][n] - norm * s[precision][n] -
-                          square.real() * improper[0][n] - square.imag() * improper[1][n];
-                best[n] = greater(best[n], q[k][n]);
-            }
-        }
-        for (int k = 0; k < size; k++)
-#pragma omp simd
-            for (int n = 0; n < length; n++)
-                sum[n] += q[k][n] = exponential(greater(q[k][n] - best[n], -50));
-        for (int k = 0; k < size; k++) {
-            const float re = points[k].real(), im = points[k].imag(), norm = std::norm(points[k]);
-#pragma omp simd
-            for (int n = 0; n < length; n++) {
-                const float share = q[k][n] /= sum[n];
-                real[n] += re * share, imag[n] += im * share, power[n] += norm * share;
-            }
-        }
-#pragma omp simd
-        for (int n = 0; n < length; n++) {
-            mean[2 * (first + n)] = real[n], mean[2 * (first + n) + 1] = imag[n];
-            s[variance][n] = std::fabs(power[n] - real[n] * real[n] - imag[n] * imag[n]);
-        }
-    }
 }
 
 } // namespace
@@ -160,5 +121,10 @@ KERNEL void decide_symbols(float* memory,
         s[precision][n] = g[keep][n] * s[precision][n] + g[trust][n] * s[weight][n] + g[sharpen][n];
         g[image_i][n] *= is_improper * g[square][n], g[image_q][n] *= is_improper * g[square][n];
     }
-    decide(s, g.from(image_i), count, points, size, { probabilities, count }, mean);
+    const auto log_likelihood = [&](float re, float im, int n) {
+        return 2 * re * s[evidence_i][n] + 2 * im * s[evidence_q][n] -
+               (re * re + im * im) * s[precision][n] - (re * re - im * im) * g[image_i][n] -
+               2 * re * im * g[image_q][n];
+    };
+    posterior(points, size, count, log_likelihood, { probabilities, count }, mean, s[variance]);
 }

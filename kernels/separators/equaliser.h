@@ -2,7 +2,7 @@
 // The blind LMMSE filter of a single carrier. rfsep/separators/equaliser.py explains.
 #pragma once
 
-#include "fft.h"
+#include "../fft.h"
 #include "layers.h"
 
 class equaliser

@@ -2,8 +2,8 @@
 // The layers of rfsep/networks/layers.py. A filter or a matrix is a convolution too.
 #pragma once
 
-#include "functions.h"
-#include "planes.h"
+#include "../functions.h"
+#include "../planes.h"
 
 #include <vector>
 

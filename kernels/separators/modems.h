@@ -2,7 +2,7 @@
 // Modems for a whole number of samples to a period. A step is a period, of samples or of symbols.
 #pragma once
 
-#include "fft.h"
+#include "../fft.h"
 #include "layers.h"
 
 struct modem {

@@ -2,8 +2,8 @@
 // What a network is shown of the residual. rfsep/networks/residual.py explains.
 #pragma once
 
-#include "functions.h"
-#include "planes.h"
+#include "../functions.h"
+#include "../planes.h"
 
 class residual
 {

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import fft
 
 from rfsep.arrays import Array, Floats, Samples
+from rfsep.dsp import kernels
 from rfsep.dsp.filters import moving_average
 from rfsep.dsp.lattice import Lattice
 from rfsep.dsp.stft import frame_count, istft, stft
@@ -39,8 +40,14 @@ class Spectrogram(NamedTuple):
         if len(values) > 1 and (width := round(span / (self.times[1] - self.times[0]))) > 1:
             values = moving_average(values, width, 0)
         wrapped = (frequencies - (middle := self.frequencies.mean()) + 0.5) % 1 - 0.5 + middle
-        columns = values.take(_nearest(self.frequencies, wrapped), 1)
-        return np.asarray(columns.take(_nearest(self.times, times), 0))
+        values = np.ascontiguousarray(values, np.float32)
+        rows, columns = _nearest(self.times, times), _nearest(self.frequencies, wrapped)
+        assert values.shape == (len(self.times), len(self.frequencies))
+        out = np.empty((len(rows), len(columns)), np.float32)
+        kernels.call(
+            "look_up", values, values.shape[1], rows, len(rows), columns, len(columns), out
+        )
+        return out
 
 
 def _nearest(axis: Array, values: Array) -> Array:

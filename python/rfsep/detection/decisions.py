@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rfsep.arrays import NUMPY, Array, Floats, Samples, squared
+from rfsep.arrays import Array, Floats, Samples, squared
+from rfsep.dsp import kernels
 from rfsep.waveforms.constellation import Constellation
 
 TOLERANCE = 0.9  # of the measured noise: less is taken for its sampling error
@@ -27,10 +28,15 @@ def soft_decisions(
     real: bool = False,
 ) -> Decisions:
     """Where symbols scatter more than `noise` says, it is raised. If `real`, both are real."""
+    symbols, points = np.ascontiguousarray(symbols, np.complex64), constellation.values
+    probabilities = np.empty((len(points), len(symbols)), np.float32)
+    mean, variance = np.empty_like(symbols), np.empty(len(symbols), np.float32)
+    found = probabilities, mean, variance
     for is_check in (True, False):
-        precision = (0.5 if real else 1) / noise
-        probabilities = constellation.posterior(symbols * precision, precision, NUMPY)
-        mean, variance = constellation.moments(probabilities, NUMPY)
+        precision = np.divide(0.5 if real else 1, noise, np.empty_like(variance))
+        kernels.call(
+            "soft_decisions", symbols, precision, len(symbols), points, len(points), *found
+        )
         if is_check:
             measured = local_mean(squared(symbols - mean) + variance)
             noise = np.maximum(noise, TOLERANCE * measured)

@@ -1,11 +1,15 @@
 """Filters and pulse shapes."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import fft
 
 from rfsep.arrays import Array, padded, squared
+from rfsep.dsp import kernels
+
+EDGES = "nearest", "reflect", "wrap", "constant"
 
 
 def filtered(x: Array, response: Callable[[Array], Array]) -> Array:
@@ -21,7 +25,15 @@ def smoothed(x: Array, bandwidth: float) -> Array:
 
 
 def moving_average(values: Array, size: int, axis: int = -1, mode: str = "nearest") -> Array:
-    return np.asarray(ndimage.uniform_filter1d(values, size, axis, mode=mode))
+    """As SciPy's `uniform_filter1d`, of floats, in a third of its time."""
+    values = np.ascontiguousarray(values, np.result_type(values, np.float32))
+    out, axis, parts = np.empty_like(values), axis % values.ndim, 1 + np.iscomplexobj(values)
+    shape = values.shape
+    axes = math.prod(shape[:axis]), shape[axis], parts * math.prod(shape[axis + 1 :])
+    if values.size:
+        window = max(size, 1), EDGES.index(mode)
+        kernels.call("moving_average", values, values.itemsize // parts, *axes, *window, out)
+    return out
 
 
 def spectral_density(samples: Array, bins: int, most_frames: int = 1 << 30) -> tuple[Array, Array]:

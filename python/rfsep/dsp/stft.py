@@ -6,6 +6,9 @@ import numpy as np
 from scipy import fft
 
 from rfsep.arrays import NUMPY, Array, Floats, Samples
+from rfsep.dsp import kernels
+
+QUICK_HOPS = 8, 16, 32, 64  # for which a kernel is twice as fast as SciPy
 
 
 @cache
@@ -22,6 +25,10 @@ def stft(x: Array, hop: int) -> Samples:
 
     White noise of unit power gives each bin a power of `hop`.
     """
+    if hop in QUICK_HOPS:
+        spectra = np.empty((frame_count(len(x), hop), 2 * hop), np.complex64)
+        kernels.call("stft", np.ascontiguousarray(x, np.complex64), len(x), hop, spectra)
+        return spectra
     halves = NUMPY.pad(x.astype(np.complex64, copy=False), hop, hop + -len(x) % hop).reshape(
         -1, hop
     )
@@ -31,7 +38,12 @@ def stft(x: Array, hop: int) -> Samples:
 
 
 def istft(spectra: Array, count: int) -> Samples:
-    return _overlap_add(fft.ifft(spectra) * _window(spectra.shape[1] // 2), count)
+    frames, hop = len(spectra), spectra.shape[1] // 2
+    if hop in QUICK_HOPS:
+        samples = np.empty((frames - 1) * hop, np.complex64)
+        kernels.call("istft", np.ascontiguousarray(spectra, np.complex64), frames, hop, samples)
+        return samples[:count]
+    return _overlap_add(fft.ifft(spectra) * _window(hop), count)
 
 
 def between_frames(values: Array, hop: int, count: int) -> Floats:

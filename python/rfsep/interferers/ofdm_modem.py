@@ -4,17 +4,17 @@ import numpy as np
 from scipy import fft
 
 from rfsep.arrays import NUMPY, Array, Samples
+from rfsep.dsp import kernels
 from rfsep.dsp.lattice import Lattice
-from rfsep.dsp.tones import phasor
 
 
 def ramps(delays: Array, carriers: range, size: int, gains: Array | float = 1.0) -> Samples:
     """gains[i] exp(2j pi k delays[i] / size), for each symbol i and subcarrier k."""
-    slopes, width = delays[:, None] / size, 32 if len(carriers) > 128 else 8
-    coarse = phasor(slopes * np.arange(carriers.start, carriers.stop, width))
-    coarse *= np.asarray(gains, np.complex64).reshape(-1, 1)
-    both = coarse[:, :, None] * phasor(slopes * np.arange(width))[:, None]
-    return np.asarray(both.reshape(len(delays), -1)[:, : len(carriers)])
+    out, each = np.empty((len(delays), len(carriers)), np.complex64), np.empty(len(delays), "F")
+    each[:] = gains
+    slopes = np.divide(delays, size, dtype=float)
+    kernels.call("ramps", slopes, each, len(delays), carriers.start, len(carriers), out)
+    return out
 
 
 class SymbolGrid:

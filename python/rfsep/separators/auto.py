@@ -1,42 +1,24 @@
 """The default method: joint detection under a digital interferer, and a network otherwise."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from rfsep.arrays import NUMPY, Floats, Samples, as_complex, padded, power
-from rfsep.detection.pairing import SETTLED, detect, first_belief
-from rfsep.detection.soi_models import soi_model
+from rfsep.arrays import NUMPY, Floats, Samples, as_complex, padded
 from rfsep.interferers.base import LONGEST_MARGIN, Structure
 from rfsep.interferers.ofdm import OfdmStructure
-from rfsep.interferers.survey import CLEAR
 from rfsep.interferers.watch import Watch, watched
+from rfsep.processes import helpers
 from rfsep.separators.base import Place, Separation, Separator
 from rfsep.separators.checked import separate_frames
 from rfsep.separators.choice import HANDICAP, best_of, error_probability
+from rfsep.separators.joint import Joint, detect_jointly
 from rfsep.waveforms import Waveform
 
-# Where a linear receiver leaves this much doubt, the network is no rival to a joint detection
-# that expects a BER under the second figure. Under the third, it has nothing to add either.
-BURIED, FAR_AHEAD, GOOD_ENOUGH = 0.25, 3e-3, 3e-4
+# Where the SOI is buried, the network is no rival to a joint detection that expects a BER under
+# the first figure. Under the second, it has nothing to add either.
+FAR_AHEAD, GOOD_ENOUGH = 3e-3, 3e-4
 # Under this doubt the two are within 8 dB in the SOI's band. Errors then come in pairs, one in each
 # signal, which neither model sees unless both are OFDM. The factor is fitted to those errors.
 LEVEL, LEVEL_TRUST = 0.86, 0.65
-
-
-class _Joint(NamedTuple):
-    """Joint detection's results for a window."""
-
-    llr: Floats
-    cleaned: Samples
-    unresolved: Floats
-    expected_ber: float
-    first_doubt: float
-    """That a linear receiver leaves."""
-
-    @property
-    def is_buried(self) -> bool:
-        return self.first_doubt > BURIED
 
 
 class Auto(Separator):
@@ -128,40 +110,6 @@ class Auto(Separator):
         assert llr is not None
         return llr.ravel()
 
-    def _joint(self, structure: Structure, window: Samples, place: Place) -> _Joint | None:
-        """None where the interferer is not there, cannot be decoded, or is too weak to matter."""
-        waveform, count = self.waveform, len(window)
-        before, after = place.around(structure.margin - self.context)
-        mixture, start = np.concatenate([before, window, after]), place.start - len(before)
-        soi = soi_model(waveform, start, len(mixture))
-
-        def periods(left_out: int, right_out: int) -> slice:
-            first, last = (
-                waveform.periods(place.start + at) for at in (left_out, count - right_out)
-            )
-            return slice(first - waveform.periods(start), last - waveform.periods(start))
-
-        # The ends of a stream or a frame are output too, though they can never be settled.
-        kept = periods(self.context * bool(place.start), self.context * bool(len(place.after)))
-        unsettled = (max(structure.margin - len(side), self.context) for side in (before, after))
-        judged = periods(*(min(samples, count // 3) for samples in unsettled))
-        if judged.start >= judged.stop or kept.start >= kept.stop:
-            return None
-        belief = first_belief(mixture, soi)
-        if (first_doubt := float(soi.doubt[judged].mean())) < SETTLED:
-            return None
-        interferer = structure.fit(mixture - belief.mean, belief.variance, soi.band)
-        if interferer is None or not interferer.clarity > CLEAR:
-            return None
-        llr, cleaned, unresolved = detect(mixture, soi, interferer, belief, judged)
-        # With less than an SOI's worth left, the model has taken the SOI for the interferer.
-        if not (np.isfinite(llr).all() and power(cleaned) > waveform.power / 2):
-            return None
-        llr, whole = llr.reshape(-1, waveform.bits_per_period), periods(0, 0)
-        return _Joint(
-            llr[whole].ravel(),
-            cleaned[len(before) :][:count],
-            unresolved[whole],
-            float(error_probability(llr[kept]).mean()),
-            first_doubt,
-        )
+    def _joint(self, structure: Structure, window: Samples, place: Place) -> Joint | None:
+        bare = place._replace(memory=None)
+        return helpers.call(detect_jointly, self.waveform, self.context, structure, window, bare)

@@ -18,6 +18,7 @@ from rfsep.errors import RfsepError
 from rfsep.interferers.base import LONGEST_MARGIN, Structure
 from rfsep.interferers.survey import CLEAR
 from rfsep.interferers.watch import Watch, watched
+from rfsep.processes import helpers
 from rfsep.separators.base import Place, Separation, Separator
 from rfsep.separators.catalogue import GENERAL, model_path
 from rfsep.separators.model_info import BAND_SOI
@@ -39,6 +40,45 @@ UPDATES = 2
 
 def _level(samples: Samples, blocks: int) -> Array:
     return moving_average(block_sums(squared(samples), BLOCK).astype(float), blocks, mode="reflect")
+
+
+def _centred(samples: Samples, band: Band) -> tuple[Samples, Samples]:
+    """With the band at DC and at the models' level; and what undoes that."""
+    scale = np.sqrt(np.mean(squared(samples), dtype=float)) / LEVEL
+    back = tone(band.offset, len(samples))
+    return samples * np.float32(1 / scale) * back.conj(), back * np.float32(scale)
+
+
+def _demodulated(
+    structure: Structure,
+    band: Band,
+    outside: float,
+    window: Samples,
+    before: Samples,
+    after: Samples,
+) -> Samples | None:
+    """What to remove from the window; None if the interferer cannot be demodulated there."""
+    mixture, back = _centred(np.concatenate([before, window, after]), band)
+    if np.mean(squared(mixture) ** 2) < 1.08 * LEVEL**4:  # the network does that better
+        return None
+    soi = BandSoi(band, mixture)
+    if power(mixture) - soi.first_power < outside * power(mixture):
+        return None
+    interferer = structure.fit(mixture, soi.first_guess(), soi.band)
+    if interferer is None or not interferer.clarity > CLEAR:
+        return None
+    for _ in range(UPDATES):
+        interferer.update(mixture, soi.density(mixture - interferer.estimate()))
+    if not interferer.clarity_under_soi() > CLEAR_UNDER_SOI:
+        return None
+    removed = interferer.estimate()
+    inside, kept = soi.within(removed), soi.within(mixture - removed)
+    is_other = _level(removed - inside, SCENE) >= outside * _level(removed, SCENE)
+    is_decoded = _level(kept, ENVELOPE) < DECODED * _level(kept + inside, ENVELOPE)
+    if not (np.isfinite(removed).all() and (chosen := is_other & is_decoded).any()):
+        return None
+    removed = removed * back * between_blocks(chosen.astype(float), BLOCK, len(mixture))
+    return np.asarray(removed[len(before) :][: len(window)])
 
 
 class Canceller(Separator):
@@ -73,17 +113,11 @@ class Canceller(Separator):
     def prepare(self, length: int, batch: int) -> None:
         self._network.prepare(length, batch)
 
-    def _centred(self, samples: Samples) -> tuple[Samples, Samples]:
-        """With the band at DC and at the models' level; and what undoes that."""
-        scale = np.sqrt(np.mean(squared(samples), dtype=float)) / LEVEL
-        back = tone(self.band.offset, len(samples))
-        return samples * np.float32(1 / scale) * back.conj(), back * np.float32(scale)
-
     def observe(self, window: Samples, start: int, memory: Any) -> Watch:
         watch: Watch = memory or Watch()
         if power(window) < SILENT:
             return watch
-        return watched(watch, self._centred(window)[0], start, None)
+        return watched(watch, _centred(window, self.band)[0], start, None)
 
     def separate(self, windows: Samples) -> Separation:
         rows = (self.separate_at(row[None], Place.frame(self, row)).estimate for row in windows)
@@ -95,37 +129,15 @@ class Canceller(Separator):
         watch: Watch = place.memory or Watch()
         removed = None
         if watch.finding and watch.present and watch.finding.structure.is_demodulated:
-            removed = self._demodulated(watch.finding.structure, window[0], place)
+            structure = watch.finding.structure
+            samples = window[0], *place.around(structure.margin - self.context)
+            removed = helpers.call(_demodulated, structure, self.band, self._outside, *samples)
         if removed is None:
             removed = self._by_network(window[0])
         return Separation(window - removed * (window != 0))
 
-    def _demodulated(self, structure: Structure, window: Samples, place: Place) -> Samples | None:
-        before, after = place.around(structure.margin - self.context)
-        mixture, back = self._centred(np.concatenate([before, window, after]))
-        if np.mean(squared(mixture) ** 2) < 1.08 * LEVEL**4:  # the network does that better
-            return None
-        soi = BandSoi(self.band, mixture)
-        if power(mixture) - soi.first_power < self._outside * power(mixture):
-            return None
-        interferer = structure.fit(mixture, soi.first_guess(), soi.band)
-        if interferer is None or not interferer.clarity > CLEAR:
-            return None
-        for _ in range(UPDATES):
-            interferer.update(mixture, soi.density(mixture - interferer.estimate()))
-        if not interferer.clarity_under_soi() > CLEAR_UNDER_SOI:
-            return None
-        removed = interferer.estimate()
-        inside, kept = soi.within(removed), soi.within(mixture - removed)
-        is_other = _level(removed - inside, SCENE) >= self._outside * _level(removed, SCENE)
-        is_decoded = _level(kept, ENVELOPE) < DECODED * _level(kept + inside, ENVELOPE)
-        if not (np.isfinite(removed).all() and (chosen := is_other & is_decoded).any()):
-            return None
-        removed = removed * back * between_blocks(chosen.astype(float), BLOCK, len(mixture))
-        return np.asarray(removed[len(before) :][: len(window)])
-
     def _by_network(self, window: Samples) -> Samples:
-        mixture, back = self._centred(window)
+        mixture, back = _centred(window, self.band)
         outside = mixture - BandSoi(self.band, mixture).within(mixture)
         beyond, brief = _level(outside, SCENE), _level(outside, BURST)
         is_burst = brief > LOUD * np.percentile(brief, 10)

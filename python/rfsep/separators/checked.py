@@ -7,6 +7,7 @@ import numpy as np
 
 from rfsep.arrays import Floats, Samples, padded, scrubbed
 from rfsep.errors import RfsepError
+from rfsep.processes import work_time
 from rfsep.separators.base import Place, Separation, Separator
 from rfsep.waveforms.noise import measured_llr
 
@@ -60,8 +61,4 @@ def separate_frames(separator: Separator, rows: Samples, want_llr: bool) -> tupl
 
 def clock_for(separator: Separator) -> Callable[[], float]:
     """A thread's own clock, where it does the work: that leaves out others' turns on its core."""
-    return (
-        time.thread_time
-        if separator.thread_safe and separator.device == "cpu"
-        else time.perf_counter
-    )
+    return work_time if separator.thread_safe and separator.device == "cpu" else time.perf_counter

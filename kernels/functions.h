@@ -2,7 +2,7 @@
 // Functions that vectorise, as the C library's do not. They are good to about a part in a million.
 #pragma once
 
-#include "../simd.h"
+#include "simd.h"
 
 #include <cmath>
 

@@ -3,7 +3,7 @@
 // Work goes a tile of steps at a time, so every loop is over whole vectors and stays in cache.
 #pragma once
 
-#include "../simd.h"
+#include "simd.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -29,8 +29,8 @@ class scratch : public view
     std::unique_ptr<float, decltype(&std::free)> d_memory;
 
 public:
-    explicit scratch(int rows, int length = tile)
-        : view{ static_cast<float*>(std::aligned_alloc(64, (4L * rows * length + 63) / 64 * 64)),
+    explicit scratch(unsigned rows, unsigned length = tile)
+        : view{ static_cast<float*>(std::aligned_alloc(64, (size_t(rows) * length + 15) / 16 * 64)),
                 length },
           d_memory(data, std::free)
     {

@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+// SciPy's uniform_filter1d, which spends most of its time copying each line in and out.
+#include "simd.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace {
+
+enum mode { nearest, reflect, wrap, constant };
+constexpr int longest_direct = 11; // beyond it, a running sum is quicker
+
+//! Which item stands at `index`, or -1 for a zero.
+int64_t source(int64_t index, int64_t count, int64_t edges)
+{
+    if (index >= 0 && index < count)
+        return index;
+    const int64_t period = edges == reflect ? 2 * count : count;
+    const int64_t wrapped = (index % period + period) % period;
+    if (edges == nearest)
+        return index < 0 ? 0 : count - 1;
+    return edges == constant ? -1 : wrapped < count ? wrapped : period - 1 - wrapped;
+}
+
+template <typename T>
+void along_rows(const T* in, int64_t rows, int64_t count, int64_t size, int64_t edges, T* out)
+{
+    const int64_t before = size / 2;
+    const double share = 1.0 / size;
+    std::vector<T> line(count + size);
+    std::vector<std::pair<int64_t, int64_t>> ends; // where in the line, and from which item
+    for (int64_t k = 0; k < size - 1; k++) {
+        const int64_t at = k < before ? k : k + count, from = source(at - before, count, edges);
+        if (from >= 0)
+            ends.emplace_back(at, from);
+    }
+    for (const T* x = line.data(); rows; rows--, in += count, out += count) {
+        std::copy_n(in, count, &line[before]);
+        for (const auto& [at, from] : ends)
+            line[at] = in[from];
+        if (size <= longest_direct) {
+            std::fill_n(out, count, 0);
+            for (int64_t k = 0; k < size; k++)
+#pragma omp simd
+                for (int64_t n = 0; n < count; n++)
+                    out[n] += T(share) * x[n + k];
+            continue;
+        }
+        double sum = 0;
+        for (int64_t k = 0; k < size; k++)
+            sum += x[k];
+        for (int64_t n = 0; n < count; n++) {
+            out[n] = sum * share;
+            sum += double(x[n + size]) - x[n];
+        }
+    }
+}
+
+template <typename T>
+void down_columns(const T* in, int64_t count, int64_t width, int64_t size, int64_t edges, T* out)
+{
+    const double share = 1.0 / size;
+    const std::vector<T> zeros(width);
+    const auto row = [&](int64_t index) {
+        const int64_t from = source(index - size / 2, count, edges);
+        return from < 0 ? zeros.data() : in + from * width;
+    };
+    std::vector<double> sums(width);
+    for (int64_t k = 0; k < size; k++) {
+        const T* entering = row(k);
+        for (int64_t j = 0; j < width; j++)
+            sums[j] += entering[j];
+    }
+    for (int64_t n = 0; n < count; n++, out += width) {
+        const T *entering = row(n + size), *leaving = row(n);
+#pragma omp simd
+        for (int64_t j = 0; j < width; j++) {
+            out[j] = sums[j] * share;
+            sums[j] += double(entering[j]) - leaving[j];
+        }
+    }
+}
+
+template <typename T>
+void average(const void* in, const int64_t* shape, int64_t size, int64_t edges, void* out)
+{
+    const auto from = static_cast<const T*>(in);
+    const auto to = static_cast<T*>(out);
+    const int64_t blocks = shape[0], count = shape[1], width = shape[2];
+    if (width == 1)
+        return along_rows(from, blocks, count, size, edges, to);
+    for (int64_t first = 0; first < blocks * count * width; first += count * width)
+        down_columns(from + first, count, width, size, edges, to + first);
+}
+
+} // namespace
+
+//! Along the middle one of three axes, of floats that are `bytes` long.
+KERNEL void moving_average(const void* in,
+                           int64_t bytes,
+                           int64_t blocks,
+                           int64_t count,
+                           int64_t width,
+                           int64_t size,
+                           int64_t edges,
+                           void* out)
+{
+    const int64_t shape[] = { blocks, count, width };
+    (bytes == 4 ? average<float> : average<double>)(in, shape, size, edges, out);
+}

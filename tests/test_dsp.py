@@ -1,0 +1,58 @@
+"""The kernels that stand in for SciPy or NumPy, against those."""
+
+import numpy as np
+import pytest
+from hypothesis import given, strategies
+from hypothesis.extra.numpy import array_shapes
+from scipy import ndimage, signal
+
+from rfsep.arrays import NUMPY
+from rfsep.detection.decisions import soft_decisions
+from rfsep.dsp import stft
+from rfsep.dsp.filters import EDGES, moving_average
+from rfsep.interferers.ofdm_modem import ramps
+from rfsep.waveforms.constellation import CONSTELLATIONS
+from signals import noise
+
+
+@pytest.mark.parametrize("mode", EDGES)
+@given(
+    array_shapes(max_dims=3, max_side=20),
+    strategies.integers(1, 50),
+    strategies.integers(-1, 2),
+    strategies.sampled_from("fdFD"),
+)
+def test_moving_average(mode, shape, size, axis, kind):
+    values = noise(int(np.prod(shape))).reshape(shape)
+    values, axis = (
+        (values if kind.isupper() else values.real).astype(kind),
+        min(axis, len(shape) - 1),
+    )
+    found = moving_average(values, size, axis, mode)
+    assert found.dtype == values.dtype
+    assert found == pytest.approx(ndimage.uniform_filter1d(values, size, axis, mode=mode), abs=1e-5)
+
+
+@pytest.mark.parametrize("hop", [*stft.QUICK_HOPS, 48])
+@given(strategies.integers(128, 5000))
+def test_stft_and_its_inverse(hop, count):
+    samples, window = noise(count), signal.windows.cosine(2 * hop)
+    spectra = stft.stft(samples, hop)
+    expected = signal.stft(samples, window=window, nperseg=2 * hop, return_onesided=False)[2]
+    assert abs(spectra - window.sum() * expected.T).max() < 1e-4
+    assert abs(stft.istft(spectra, count) - samples).max() < 1e-5
+
+
+def test_ramps(rng):
+    delays, gains, carriers = rng.uniform(-9e3, 9e3, 7), noise(7), range(-611, 500)
+    expected = gains[:, None] * np.exp(2j * np.pi * np.outer(delays, carriers) / 2048)
+    assert abs(ramps(delays, carriers, 2048, gains) - expected).max() < 2e-6
+
+
+@pytest.mark.parametrize("points", CONSTELLATIONS.values())
+def test_soft_decisions(points, rng):
+    symbols, variance = noise(1001), rng.uniform(0.01, 2, 1001).astype("f")
+    expected = points.posterior(symbols / variance, 1 / variance, NUMPY)
+    found = soft_decisions(points, symbols, variance, np.zeros_like)
+    for ours, theirs in zip(found, (expected, *points.moments(expected, NUMPY)), strict=False):
+        assert abs(ours - theirs).max() < 1e-4
