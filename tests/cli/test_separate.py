@@ -130,7 +130,7 @@ def test_receive_delivers_payloads_or_says_unlocked(rfsep_command, rng):
 
 def test_inference_imports_neither_torch_nor_gnu_radio(tmp_path):
     noise(999).tofile(tmp_path / "in.cf32")
-    for module in ("torch", "gnuradio", "onnx"):
+    for module in ("torch", "gnuradio"):
         (tmp_path / f"{module}.py").write_text(f"raise ImportError(name={module!r})")
     subprocess.run(COMMAND, cwd=tmp_path, check=True)
     done = subprocess.run([*COMMAND[:3], "demo"], cwd=tmp_path, capture_output=True, text=True)

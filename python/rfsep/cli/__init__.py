@@ -32,7 +32,6 @@ COMMANDS = {
 REMEDIES = {
     "gnuradio": "this command needs GNU Radio 3.10 and the blocks built for it; run rfsep doctor",
     "torch": "this command needs PyTorch: pip install torch onnx",
-    "onnx": "this command needs ONNX: pip install onnx",
 }
 
 
