@@ -15,7 +15,7 @@ from rfsep.recordings import open_recording
 from rfsep.waveforms import get_waveform
 
 SINR_DB, REPEATS = -18, 3
-RECEIVED = 12_000_000  # samples
+LONGEST, RECEIVED = 60_000_000, 24_000_000  # samples
 DIGITAL = ("nr_full", "dab", "dvbs2")
 
 
@@ -54,11 +54,12 @@ def main() -> None:
     row("", "SOI", "under", "MS/s", "of general")
     for method, soi, name in cases:
         samples, rates = mixture(soi, name), []
-        count = 40e6 if (method, soi) == ("auto", "qpsk") else 12e6
-        count = int(2e6 if name in (*DIGITAL, "lte_tdd") else count)
+        # Each run lasts about as long, so that start-up weighs alike on all.
+        count = LONGEST if (method, soi) == ("auto", "qpsk") else LONGEST // 4
+        count = LONGEST // 8 if name in (*DIGITAL, "lte_tdd") else count
         for _ in range(REPEATS):
             block = rfsep.canceller(8, 1) if method == "canceller" else rfsep.separator(method, soi)
-            general = block_rate(rfsep.separator("general"), usual, 10_000_000)
+            general = block_rate(rfsep.separator("general"), usual, LONGEST)
             rates.append((rate := block_rate(block, samples, count), rate / general))
         rate, share = map(median, zip(*rates, strict=True))
         row(method, soi, name, f"{rate / 1e6:.1f}", f"{share:.0%}")

@@ -8,9 +8,11 @@ from gnuradio import blocks, digital, gr, rfsep
 from scipy import signal
 
 from graphs import run_block
+from rfsep.detection.belief import Spectrogram
 from rfsep.dsp.tones import phasor
 from rfsep.emitters.parts import normalised
 from rfsep.emitters.sources import open_source
+from rfsep.interferers.single_carrier import CarrierStructure
 from rfsep.separators import Stream, separate
 from rfsep.waveforms import FRAME, get_waveform
 from signals import ber, noise, separator_for, transmission, wideband_fm
@@ -131,3 +133,12 @@ def test_an_soi_that_repeats_is_not_the_interferer():
     samples, bits = (np.tile(one, 20) for one in transmission("qpsk", 4000))
     for interference in (0, np.tile(wideband_fm(4000, 6), 20), wideband_fm(80_000, 6)):
         assert scored("auto", "qpsk", samples + interference + noise(80_000, -20), bits)[0] < 2e-3
+
+
+def test_a_carrier_whose_lattice_is_finer_than_the_samples_has_a_pulse():
+    samples = 10 * signal.resample(transmission("qpsk:sps=2", 8000)[0], 5200).astype("F")
+    white = Spectrogram.steady(np.full(1, 0.1), np.zeros(1))
+    interferer = CarrierStructure(1.3, 0.0, "QPSK", 2).fit(samples, white, (-0.1, 0.1))
+    interferer.update(samples, white)
+    pulse = abs(interferer.pulse_train(samples).pulse)
+    assert abs(pulse.argmax() - len(pulse) // 2) <= 3

@@ -299,6 +299,20 @@ def test_the_skirt_of_a_carrier_outside_the_search_gives_no_lock(cfo):
     assert link("qpsk", radio, noise(2 * FRAME, -99), "fast", search=0.07)[1].ber < 1e-3
 
 
+@pytest.mark.parametrize(
+    ("soi", "cfo", "noise_db", "interferer"),
+    [
+        ("qam16", 0.055, -20, None),
+        ("qam16", 0.047, -10, None),
+        ("bpsk:sps=25,rolloff=1", -0.0266, -20, "gen:video:71"),
+    ],
+)
+def test_a_lock_is_at_the_true_offset_or_there_is_none(soi, cfo, noise_db, interferer):
+    other = 4 * open_source(interferer).read(0, 90_000) if interferer else noise(90_000, -99)
+    receptions = link(soi, replace(RADIO, cfo=cfo, noise_db=noise_db), other)[0]
+    assert all(one.cfo == pytest.approx(cfo, abs=1e-4) for one in receptions)
+
+
 def test_ofdm_with_nothing_to_find_it_by_is_refused():
     with pytest.raises(RfsepError, match="cyclic prefix"):
         Receiver(separator_for("none", "ofdm:fft=64,prefix=0,carriers=48"))

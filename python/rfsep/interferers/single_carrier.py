@@ -265,7 +265,7 @@ class CarrierInterferer(Interferer, PulseTrainModel):
         own = Lattice(
             2 * reach + 1, lattice.step, 0, reach + lattice.step * self._pulse.delays[0], SHARP
         )
-        pulse = own.give(np.pad(self._pulse.taps, (0, aliases))[: own.size])
+        pulse = own.give(np.pad(self._pulse.taps, (0, own.size))[: own.size])
         return PulseTrain(
             self._points,
             self.labels,

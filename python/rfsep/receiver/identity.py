@@ -98,25 +98,40 @@ def is_skirt(waveform: Waveform, mixture: Samples, nearest: Samples) -> bool:
 
 
 def true_alias(waveform: Waveform, samples: Samples, found: Sliced, periods: range) -> Identity:
+    if not isinstance(waveform, Ofdm):
+        return carrier_alias(waveform, samples, found, periods)
+    periods = _middle(periods, waveform)
+    samples = samples[periods.start * waveform.period : periods.stop * waveform.period]
+    spacing = 1 / (waveform.constellation.symmetry * waveform.period)
+    identity = _ofdm_alias(waveform, samples, spacing)
+    timing = _ofdm_timing(waveform, found.symbols[periods.start : periods.stop])
+    return timing if timing.is_alias and not identity.offset else identity
+
+
+def carrier_alias(
+    waveform: Waveform, samples: Samples, found: Sliced, periods: range, deviations: float = 0.0
+) -> Identity:
+    """Each pulse is matched best at the true frequency, however its symbols have been rotated.
+
+    Another must be better by this many standard `deviations`.
+    """
     periods = _middle(periods, waveform)
     first = waveform.sample_count(periods.start * waveform.bits_per_period)
     samples = samples[first : int(periods.stop * waveform.duration)]
-    rate = 1 / waveform.constellation.symmetry  # cycles a period, between aliases
-    if isinstance(waveform, Ofdm):
-        identity = _ofdm_alias(waveform, samples, rate / waveform.period)
-        timing = _ofdm_timing(waveform, found.symbols[periods.start : periods.stop])
-        return timing if timing.is_alias and not identity.offset else identity
-
-    # Each pulse is matched best at the true frequency, whichever points its symbols have turned to.
-    modem = waveform.modem(first, len(samples))
+    modem, rate = waveform.modem(first, len(samples)), 1 / waveform.constellation.symmetry
     weights = found.nearest[:, 0] / (found.variance[:, 0] + np.float32(0.1))
     weights = np.resize(weights[periods.start :], modem.symbol_count)
 
-    def fit(alias: int) -> float:
+    def fits(alias: int) -> Array:
         symbols = modem.demodulate(samples * tone(-alias * rate / waveform.duration, len(samples)))
-        return abs(complex(np.vdot(weights * tone(-alias * rate, len(weights)), symbols)))
+        terms = symbols * (weights * tone(-alias * rate, len(weights))).conj()
+        return np.asarray((terms * np.exp(-1j * np.angle(terms.sum()))).real)
 
-    return Identity(offset=max((0, -1, 1), key=fit) * rate / waveform.duration)
+    own = fits(0)
+    gains = {alias: fits(alias) - own for alias in (-1, 1)}
+    best = max(gains, key=lambda alias: gains[alias].sum())
+    is_better = gains[best].sum() > deviations * np.linalg.norm(gains[best])
+    return Identity(offset=best * rate / waveform.duration if is_better else 0.0)
 
 
 def _ofdm_alias(waveform: Ofdm, samples: Samples, spacing: float) -> Identity:

@@ -87,11 +87,9 @@ class Search:
         for view in self._views(baseband, band_edge(waveform, reach)):
             for candidate in acquire(view, baseband.start, waveform, reach):
                 sync = candidate.sync
-                if candidate.identity.objection:
+                if candidate.identity.objection or abs(sync.cfo) >= BEYOND_SEARCH * reach:
                     impostors.append(candidate)
-                elif abs(sync.cfo) < BEYOND_SEARCH * reach and not any(
-                    map(candidate.is_less_of, impostors)
-                ):
+                elif not any(map(candidate.is_less_of, impostors)):
                     for gain in view.gains:
                         scaled = replace(sync, gain=sync.gain * scale * gain, dc=sync.dc * scale)
                         if candidate.evidence:

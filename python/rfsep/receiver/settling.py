@@ -8,7 +8,7 @@ from rfsep.arrays import power
 from rfsep.receiver.attempt import ALWAYS, Attempt, attempt
 from rfsep.receiver.baseband import Baseband
 from rfsep.receiver.echoes import equaliser
-from rfsep.receiver.identity import Identity, identify, true_alias
+from rfsep.receiver.identity import Identity, carrier_alias, identify, true_alias
 from rfsep.receiver.levelling import TOLERANCE_DC, dc_offset, without_dc_step, without_gain_step
 from rfsep.receiver.sync import Sync
 from rfsep.receiver.tracking import Fit, track
@@ -21,6 +21,8 @@ SURE = 1e-3  # the share of doubtful bits under which that is so
 EDGE = 1 / 16  # of a period, that it does without at either end of the stream
 SPARE_SYMBOLS = 8  # that the lock test may miss at each end of a burst
 STRONGEST_INTERFERER = 1e7  # 70 dB; beyond it, the SOI would be found in rounding errors
+SIDELOBE = 1e5  # 50 dB; beyond it, a lock with doubtful bits may be on another signal's sidelobe
+CLEAR_ALIAS = 2.0  # standard deviations, by which the mixture must favour another frequency
 
 
 def around(periods: range, waveform: Waveform) -> range:
@@ -82,7 +84,8 @@ class Stretch:
             if is_burst or is_longer:
                 present = around(possible, waveform)
             elif mismatch < (1 if is_doubtful else LOOSE):
-                is_plausible = power(done.mixture[::16]) < STRONGEST_INTERFERER
+                strongest = SIDELOBE if done.doubt(possible) > 0.5 else STRONGEST_INTERFERER
+                is_plausible = power(done.mixture[::16]) < strongest
                 return Settled(self, done, fit, periods) if is_plausible else None
             sync = fit.sync
         return None
@@ -98,7 +101,13 @@ class Settled(NamedTuple):
     def identity(self, aliases_only: bool = False) -> Identity:
         done, check = self.attempt, true_alias if aliases_only else identify
         found = done.witness or done.reading.found
-        return check(done.sync.waveform, done.reading.cleaned, found, self.fit.lock.sure)
+        waveform, sure = done.sync.waveform, self.fit.lock.sure
+        identity = check(waveform, done.reading.cleaned, found, sure)
+        if identity.is_alias or waveform.carriers > 1 or done.reading.cleaned is done.mixture:
+            return identity
+        # What the separator has cleaned leans towards the frequency that it was given.
+        unbiased = carrier_alias(waveform, done.mixture, found, sure, CLEAR_ALIAS)
+        return unbiased if unbiased.is_alias else identity
 
     def levelled(self) -> "Settled":
         """With a step in the radio's DC offset or gain undone, if that makes the lock better."""
