@@ -15,7 +15,7 @@ from rfsep.recordings import open_recording
 from rfsep.waveforms import get_waveform
 
 SINR_DB, REPEATS = -18, 3
-LONGEST, RECEIVED = 60_000_000, 24_000_000  # samples
+LONGEST, RECEIVED = 48_000_000, 16_000_000  # samples
 DIGITAL = ("nr_full", "dab", "dvbs2")
 
 
@@ -55,7 +55,7 @@ def main() -> None:
     for method, soi, name in cases:
         samples, rates = mixture(soi, name), []
         # Each run lasts about as long, so that start-up weighs alike on all.
-        count = LONGEST if (method, soi) == ("auto", "qpsk") else LONGEST // 4
+        count = LONGEST if (method, soi) == ("auto", "qpsk") else LONGEST // 3
         count = LONGEST // 8 if name in (*DIGITAL, "lte_tdd") else count
         for _ in range(REPEATS):
             block = rfsep.canceller(8, 1) if method == "canceller" else rfsep.separator(method, soi)

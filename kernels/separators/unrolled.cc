@@ -25,12 +25,13 @@ void copy(view in, view out, int rows, int steps)
 
 } // namespace
 
-//! `features`, `hidden` and `gains` have a row of `steps` for each. `hidden` is updated.
+//! `features` and `gains` have rows of `steps`. Those of `hidden` are a tile longer, or more.
 KERNEL void unrolled_pass(const float* model,
                           int64_t steps,
                           const float* rest,
                           float* features,
                           float* hidden,
+                          int64_t stride,
                           float* wave,
                           float* image,
                           float* gains)
@@ -45,7 +46,7 @@ KERNEL void unrolled_pass(const float* model,
     const scratch in(stem.inputs), out(head.outputs), cells(image_rows);
     const int levels = 2 * pairs.rows, told = levels + residual::level_count + 1;
     planes state(stem.outputs, steps);
-    copy({ hidden, steps }, state, state.rows, steps);
+    const view carried{ hidden, stride };
     state.fill([&](int step) {
         const int count = std::min<int>(tile, steps - step);
         seen.views(step, in);
@@ -55,13 +56,13 @@ KERNEL void unrolled_pass(const float* model,
         transpose(cells, { image + step * image_rows, image_rows }, image_rows, count);
         std::fill_n(in[told], (stem.inputs - told) * tile, 0);
         copy({ features + step, steps }, in.from(told), stem.inputs - told, count);
-        stem(in, state.at(step), state.at(step));
+        stem(in, state.at(step), carried.at(step));
     });
     layers(state);
-    copy(state, { hidden, steps }, state.rows, steps);
     for (int step = 0; step < steps; step += tile) {
         const int count = std::min<int>(tile, steps - step), first_gain = pairs.rows + 2;
         head(state.at(step), out);
+        copy(state.at(step), carried.at(step), state.rows, tile);
         seen.mix(step, out.from(pairs.rows), out, out);
         transpose(out, { wave + step * pairs.rows, pairs.rows }, pairs.rows, count);
         copy(out.from(first_gain), { gains + step, steps }, head.outputs - first_gain, count);

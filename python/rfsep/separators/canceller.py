@@ -89,7 +89,7 @@ class Canceller(Separator):
     """
 
     thread_safe = one_by_one = sheds_to_input = True
-    margin = LONGEST_MARGIN
+    margin, batch = LONGEST_MARGIN, 4
 
     def __init__(
         self,

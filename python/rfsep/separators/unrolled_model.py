@@ -27,7 +27,7 @@ OUTPUTS = ("waveform", "image", "gains", "next_hidden")
 class _Passes(OnnxBased):
     """The file holds one pass of the network. A modem runs between the passes."""
 
-    one_by_one = True
+    one_by_one, batch = True, 4
     gains: tuple[Gains, Gains]
     """Their start and their scale."""
 

@@ -35,7 +35,8 @@ class _OfdmModem(OfdmModem):
         return out[:, self._early :][:, : self.count]
 
     def demodulate(self, samples: Array) -> Samples:
-        whole = NUMPY.pad(samples, self._early, self._length - self._early - self.count)
+        late = self._length - self._early - self.count
+        whole = NUMPY.pad(samples, self._early, late) if self._early or late else samples
         out = np.empty((1, self.symbol_count), np.complex64)
         kernels.call("demodulate_periods", self._tape, whole, self.periods, out)
         return out

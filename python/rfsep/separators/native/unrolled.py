@@ -25,9 +25,11 @@ from rfsep.separators.unrolled import (
 from rfsep.waveforms import Modem, Waveform
 from rfsep.waveforms.band import Band
 
+LONGEST_TILE = 48  # steps that a kernel takes at a time
+
 
 class UnrolledPasses:
-    """A `Network` for one window at a time. It updates `hidden` in place."""
+    """A `Network` for one window at a time. Its `hidden` has a layout of its own."""
 
     def __init__(
         self, weights: dict[str, Array], options: dict[str, Any], start: Gains, scale: Gains
@@ -63,11 +65,12 @@ class UnrolledPasses:
     ) -> tuple[Array, Array, Array, Array]:
         steps = residual.shape[1] // FOLD
         if hidden is None:
-            hidden = np.zeros((1, self._channels, steps), np.float32)
+            hidden = np.zeros((self._channels, steps + LONGEST_TILE), np.float32)
         wave, image = (np.empty((1, steps * n), np.complex64) for n in (FOLD, FOLD // IMAGE_FOLD))
         gains = np.empty((1, GAINS, steps), np.float32)
         given = np.ascontiguousarray(residual, "F"), np.ascontiguousarray(features, "f")
-        kernels.call("unrolled_pass", self._tapes[index], steps, *given, hidden, wave, image, gains)
+        results = hidden, hidden.shape[1], wave, image, gains
+        kernels.call("unrolled_pass", self._tapes[index], steps, *given, *results)
         return wave, image, gains, hidden
 
     def detect(self, mixture: Samples, waveform: Waveform, start: int) -> Separation:
