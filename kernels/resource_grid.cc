@@ -11,7 +11,6 @@ namespace {
 constexpr int kinds = 8; // of allocation; there are as many alphabets
 constexpr int run = 256; // elements at a time, which stay in cache
 using eight = float __attribute__((vector_size(4 * kinds)));
-using indices = int __attribute__((vector_size(4 * kinds)));
 
 //! exp(x) for x <= 0, to a part in 10,000, and never so small as to be slow.
 INLINE float decay(float x)
@@ -24,11 +23,17 @@ INLINE float decay(float x)
     return scale * (1 + part * (0.695502f + part * (0.226270f + part * 0.078024f)));
 }
 
+template <int... order>
+INLINE eight shuffled(eight v)
+{
+    return eight{ v[order]... };
+}
+
 INLINE eight spread_sum(eight v)
 {
-    v += __builtin_shuffle(v, indices{ 4, 5, 6, 7, 0, 1, 2, 3 });
-    v += __builtin_shuffle(v, indices{ 2, 3, 0, 1, 6, 7, 4, 5 });
-    return v + __builtin_shuffle(v, indices{ 1, 0, 3, 2, 5, 4, 7, 6 });
+    v += shuffled<4, 5, 6, 7, 0, 1, 2, 3>(v);
+    v += shuffled<2, 3, 0, 1, 6, 7, 4, 5>(v);
+    return v + shuffled<1, 0, 3, 2, 5, 4, 7, 6>(v);
 }
 
 INLINE eight load_eight(const float* from)
@@ -124,7 +129,7 @@ fit_alphabets(fits& f, const sample* z, const float* variance, int count, const 
 //! Kinds 4 and 5 are combs: on odd subcarriers, each holds what the other does on even ones.
 INLINE eight by_parity(eight v, int64_t carrier)
 {
-    return carrier % 2 ? __builtin_shuffle(v, indices{ 0, 1, 2, 3, 5, 4, 6, 7 }) : v;
+    return carrier % 2 ? shuffled<0, 1, 2, 3, 5, 4, 6, 7>(v) : v;
 }
 
 //! A Markov chain's prediction for the next element.

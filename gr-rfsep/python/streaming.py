@@ -52,7 +52,7 @@ class StreamingBlock(Block, Generic[Engine]):
         self._separator = separator
 
     def provider(self) -> str:
-        """ONNX Runtime's execution provider, or for other methods the device."""
+        """Where a model runs, by ONNX Runtime's name for that; for other methods, the device."""
         return str(getattr(self._separator, "provider", self._separator.device))
 
     def samples_per_second(self) -> float:
