@@ -1,5 +1,6 @@
 """Notices when a plain separator is given an SOI that needs the receiver."""
 
+from collections import deque
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ THROUGHOUT = 0.85  # of those, that a signal must last to be the SOI and not a p
 LONGEST_PAUSE = 2048 * SPAN  # samples between searches, each of which costs several windows
 LONGEST_CALM = 128 * SPAN  # samples for which alarms are ignored, after many false ones
 GLANCE = 256  # symbols at the end of each chunk, by which its health is judged
+DOUBT_SPAN = SPAN // 2  # samples at least; over fewer, an FM sweep through the band is an alarm
 CLEAN, SCATTERED = 0.12, 0.3  # slicing errors, over the squared half-distance between points
 DECODED = 0.75  # the power of soft symbols at a BER of about 7%
 PERIODIC = 0.3  # the autocorrelation of symbols that carry no data
@@ -50,7 +52,7 @@ class SyncGuard:
         self._separator, self._frames = separator, frames
         self._seen = self._due = self._calm_until = self._alarms = 0
         self._gathered: list[Samples] = []
-        self._usual: _Health | None = None
+        self._recent: deque[_Health] = deque(maxlen=2)
         self.found: bool | None = None
         """Whether anything has been seen that may be the SOI; None before the first search."""
 
@@ -95,14 +97,16 @@ class SyncGuard:
         ]
         errors = waveform.constellation.slicing_error(interleaved(symbols[None]))
         scatter = 2 * power(errors) / waveform.constellation.unit**2
-        withheld = 1 - power(chunk.estimate[-4 * count :]) / waveform.power
+        withheld = 1 - power(chunk.estimate[-max(4 * count, DOUBT_SPAN) :]) / waveform.power
         return _Health(scatter, withheld if self._separator.remodulates else 1)
 
     def _has_worsened(self, health: _Health) -> bool:
         """Brings the next search forward if so."""
-        usual = self._usual or health
-        scattered = usual.scatter < CLEAN and health.scatter > SCATTERED
-        self._usual = health
+        # The chunk before may have been partly affected, so the one before that counts too.
+        usual = min(self._recent, key=lambda one: one.doubt, default=health)
+        was_clean = any(one.scatter < CLEAN for one in self._recent)
+        scattered = was_clean and health.scatter > SCATTERED
+        self._recent.append(health)
         if self._seen < self._calm_until or not (
             scattered or health.doubt > 2 * abs(usual.doubt) + 0.1
         ):

@@ -110,8 +110,9 @@ class Scheduler(ABC, Generic[Result]):
         self._windower.length, self._windower.context = window, context
         self.hop, self._pool = window - 2 * context, Workers(threads)
         self.load.samples, self.load.seconds, self.load.threads = 0, 0.0, threads
-        # Enough that no thread idles while the caller copies results out.
-        self._most_jobs = max(1, min(2 * threads, MAX_IN_FLIGHT // (self.batch * window)))
+        # Enough that no thread idles while the caller is busy. A live stream must stay prompt.
+        jobs = (2 if self._live else 4) * threads
+        self._most_jobs = max(1, min(jobs, MAX_IN_FLIGHT // (self.batch * window)))
 
     def _run(self, job: Callable[..., Done], *arguments: Any) -> Future[Done]:
         return self._pool.submit(job, *arguments)
