@@ -4,7 +4,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 function(add_kernels name)
   add_library(${name} MODULE ${sources})
   target_compile_options(${name} PRIVATE ${ARGN}
-    -fopenmp-simd -fno-math-errno -fno-trapping-math -fcx-limited-range -Wno-psabi)
+    -fopenmp-simd -fno-math-errno -fno-trapping-math -Wno-psabi
+    $<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>)
   install(TARGETS ${name} LIBRARY DESTINATION ${RFSEP_PYTHON_DIR}/rfsep/dsp)
 endfunction()
 

@@ -8,6 +8,7 @@ from graphs import run_block
 from rfsep.dsp.tones import phasor
 from rfsep.emitters.radio import Radio
 from rfsep.errors import RfsepError
+from rfsep.evaluation import timing
 from rfsep.receiver.guard import SyncGuard
 from rfsep.separators import Stream
 from rfsep.waveforms import FRAME, WAVEFORMS, get_waveform
@@ -63,3 +64,15 @@ def test_the_guard_points_to_the_receiver(soi, fault, radio):
 def test_the_guard_passes_what_is_synchronised(soi):
     for level_db in (-99, -5, 5, 15, 30):
         guarded(soi, Radio(), level_db)
+
+
+@pytest.mark.parametrize("at", np.random.default_rng(0).integers(6 * FRAME, 12 * FRAME, 9)[5:])
+def test_it_looks_again_for_a_weak_soi_that_has_slipped(at):
+    separator = separator_for("general", "ofdm")
+    sent, interference = timing.signals(separator.waveform)
+    mixture = np.delete(sent, range(at, at + 7))[: 18 * FRAME] + interference[: 18 * FRAME]
+    guard = SyncGuard(separator)
+    with pytest.raises(RfsepError, match="delay"):
+        for chunk in Stream(separator).run([mixture]):
+            guard.check(chunk)
+    assert at < chunk.start < at + 4 * FRAME

@@ -40,6 +40,10 @@ class _Health(NamedTuple):
     doubt: float
     """The share of the SOI's power that a separator of soft symbols withholds."""
 
+    def is_worse_than(self, usual: "_Health") -> bool:
+        is_scattered = usual.scatter < CLEAN and self.scatter > SCATTERED
+        return is_scattered or self.doubt > 2 * abs(usual.doubt) + 0.1
+
 
 class SyncGuard:
     """Searches for the SOI at the start, whenever reception worsens, and ever more rarely besides.
@@ -53,6 +57,7 @@ class SyncGuard:
         self._seen = self._due = self._calm_until = self._alarms = 0
         self._gathered: list[Samples] = []
         self._recent: deque[_Health] = deque(maxlen=2)
+        self._alarm: tuple[int, _Health] | None = None  # when it was, and the health before it
         self.found: bool | None = None
         """Whether anything has been seen that may be the SOI; None before the first search."""
 
@@ -74,7 +79,7 @@ class SyncGuard:
         samples = np.concatenate(self._gathered)
         # Fewer are searched in case the stream ends there, and again when more have come.
         if count >= min(2 * FEWEST_SYMBOLS * waveform.symbol_length, SPAN):
-            self._due, self._gathered = self._seen + min(64 * self._seen, LONGEST_PAUSE), []
+            self._due, self._gathered = self._seen + min(self._pause(health), LONGEST_PAUSE), []
         self.found = self.found or (health is not None and min(health) < SCATTERED)
         start = 0 if self._frames else self._seen - len(samples)
         if faults := can_receive(waveform) and self._faults(samples[:count], waveform, start):
@@ -82,6 +87,13 @@ class SyncGuard:
                 "the SOI is not synchronised and at its nominal power "
                 f"({', '.join(faults)}): {REMEDY}"
             )
+
+    def _pause(self, health: _Health | None) -> int:
+        """One search may miss a weak SOI. While an alarm's cause lasts, more follow it."""
+        if self._alarm and health and health.is_worse_than(self._alarm[1]):
+            return (self._seen - self._alarm[0]) // 2
+        self._alarm = None
+        return 64 * self._seen
 
     def _health(self, chunk: Chunk, waveform: Waveform) -> _Health | None:
         count = int(max(GLANCE / waveform.carriers, 3) * waveform.duration)
@@ -103,14 +115,11 @@ class SyncGuard:
     def _has_worsened(self, health: _Health) -> bool:
         """Brings the next search forward if so."""
         # The chunk before may have been partly affected, so the one before that counts too.
-        usual = min(self._recent, key=lambda one: one.doubt, default=health)
-        was_clean = any(one.scatter < CLEAN for one in self._recent)
-        scattered = was_clean and health.scatter > SCATTERED
+        usual = next((one for one in self._recent if health.is_worse_than(one)), None)
         self._recent.append(health)
-        if self._seen < self._calm_until or not (
-            scattered or health.doubt > 2 * abs(usual.doubt) + 0.1
-        ):
+        if self._seen < self._calm_until or usual is None:
             return False
+        self._alarm = self._seen, usual
         self._alarms += 1
         self._calm_until = self._seen + min(SPAN * 4**self._alarms, LONGEST_CALM)
         self._due, self._gathered = self._seen, []
