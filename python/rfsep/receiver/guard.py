@@ -23,6 +23,7 @@ SPAN, SHORTEST = FRAME, 5120  # samples that a search takes
 THROUGHOUT = 0.85  # of those, that a signal must last to be the SOI and not a packet of another's
 LONGEST_PAUSE = 2048 * SPAN  # samples between searches, each of which costs several windows
 LONGEST_CALM = 128 * SPAN  # samples for which alarms are ignored, after many false ones
+RETRIES, RETRY_SPAN = 4, 512 * SPAN  # further searches after alarms, and samples that earn another
 GLANCE = 256  # symbols at the end of each chunk, by which its health is judged
 DOUBT_SPAN = SPAN // 2  # samples at least; over fewer, an FM sweep through the band is an alarm
 CLEAN, SCATTERED = 0.12, 0.3  # slicing errors, over the squared half-distance between points
@@ -54,7 +55,7 @@ class SyncGuard:
 
     def __init__(self, separator: Separator, frames: bool = False) -> None:
         self._separator, self._frames = separator, frames
-        self._seen = self._due = self._calm_until = self._alarms = 0
+        self._seen = self._due = self._calm_until = self._alarms = self._retries = 0
         self._gathered: list[Samples] = []
         self._recent: deque[_Health] = deque(maxlen=2)
         self._alarm: tuple[int, _Health] | None = None  # when it was, and the health before it
@@ -90,7 +91,9 @@ class SyncGuard:
 
     def _pause(self, health: _Health | None) -> int:
         """One search may miss a weak SOI. While an alarm's cause lasts, more follow it."""
-        if self._alarm and health and health.is_worse_than(self._alarm[1]):
+        may_retry = self._retries < RETRIES + self._seen // RETRY_SPAN
+        if may_retry and self._alarm and health and health.is_worse_than(self._alarm[1]):
+            self._retries += 1
             return (self._seen - self._alarm[0]) // 2
         self._alarm = None
         return 64 * self._seen

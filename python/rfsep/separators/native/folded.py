@@ -43,7 +43,13 @@ def folded_tape(
     fold, channels, passes = (options[key] for key in ("fold", "channels", "passes"))
     is_whole = waveform.period % fold == 0 if waveform.carriers > 1 else waveform.period == fold
     is_whole &= not (SUMMARY_SPAN % fold or segment % SEGMENT or segment % waveform.period)
-    if not (is_whole and fold >= 4 and options["layers"] <= 6 * passes and has_kernels(waveform)):
+    if not (
+        is_whole
+        and fold >= 4
+        and passes >= 1
+        and options["layers"] <= 6 * passes
+        and has_kernels(waveform)
+    ):
         raise ValueError("they have no such network")
     parts = [linear_stage(waveform, segment), tape(passes, fold, channels)]
     for index in range(passes):
