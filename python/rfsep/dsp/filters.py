@@ -25,7 +25,7 @@ def smoothed(x: Array, bandwidth: float) -> Array:
 
 
 def moving_average(values: Array, size: int, axis: int = -1, mode: str = "nearest") -> Array:
-    """As SciPy's `uniform_filter1d`, of floats, in a third of its time."""
+    """As SciPy's `uniform_filter1d`, for floats."""
     values = np.ascontiguousarray(values, np.result_type(values, np.float32))
     out, axis, parts = np.empty_like(values), axis % values.ndim, 1 + np.iscomplexobj(values)
     shape = values.shape

@@ -16,10 +16,9 @@ from rfsep.networks.passes import MulticarrierPass, SingleCarrierPass
 from rfsep.networks.residual import Residual
 from rfsep.separators.equaliser import SEGMENT
 from rfsep.separators.linear import LinearStage, has_linear_stage
+from rfsep.separators.native.folded import SUMMARY_SPAN
 from rfsep.waveforms import Waveform
 from rfsep.waveforms.constellation import MAX_LLR
-
-SUMMARY_SPAN = 640  # samples
 
 
 @cache

@@ -14,9 +14,8 @@ from rfsep.networks.layers import (
 )
 from rfsep.networks.residual import Residual
 from rfsep.separators.linear import LinearStage
+from rfsep.separators.native.folded import LEVELS, LLR_UNIT
 from rfsep.waveforms import Waveform
-
-LLR_UNIT = 4.0  # so that outputs near 1 are enough
 
 
 class SingleCarrierPass(nn.Module):
@@ -27,7 +26,7 @@ class SingleCarrierPass(nn.Module):
     def __init__(self, waveform: Waveform, fold: int, channels: int, body: nn.Module) -> None:
         super().__init__()
         self.bits, self.symbols = waveform.bit_count(fold), 2 * fold // waveform.period
-        width = 4 * fold + Residual.LEVELS + self.symbols + self.bits
+        width = 4 * fold + LEVELS + self.symbols + self.bits
         self.stem, self.body = convolution(width, channels), body
         self.head = starting_at(0, convolution(channels, 2 * self.bits))
 
@@ -80,7 +79,7 @@ class MulticarrierPass(nn.Module):
         super().__init__()
         self.steps, self.bits = waveform.period // fold, waveform.bits_per_period
         self.subtracts = samples or not first
-        self.body, self.levels = body, convolution(Residual.LEVELS, channels)
+        self.body, self.levels = body, convolution(LEVELS, channels)
         self.confidence = nn.Linear(self.bits, channels) if samples or first else None
         self.weights = starting_at(0, convolution(channels, 2))
         self.keep, self.add = (starting_at(1, nn.Linear(channels, self.bits)) for _ in range(2))

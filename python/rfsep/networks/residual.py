@@ -18,8 +18,6 @@ class Residual:
     scaling long rows than short ones, so steps run along the last axis throughout.
     """
 
-    LEVELS = 4
-
     def __init__(self, samples: Tensor, fold: int) -> None:
         """`samples` is `[batch, 2 N]`, interleaved."""
         batch = samples.shape[0]

@@ -10,6 +10,7 @@ from rfsep.errors import check_range
 from rfsep.networks.backend import torch_backend
 from rfsep.networks.modems import differentiable
 from rfsep.networks.residual import Residual
+from rfsep.separators.native.folded import LEVELS
 from rfsep.separators.unrolled import (
     DILATIONS,
     FEATURES,
@@ -62,7 +63,7 @@ class Pass(nn.Module):
     def __init__(self, channels: int, passes: int, start: Gains, scale: Gains) -> None:
         super().__init__()
         self._start, self._scale = start, scale
-        self.stem = PerPass(passes, 4 * FOLD + Residual.LEVELS + FEATURES + 1, channels)
+        self.stem = PerPass(passes, 4 * FOLD + LEVELS + FEATURES + 1, channels)
         self.layers = nn.ModuleList(GatedPerPass(passes, channels, d) for d in DILATIONS)
         self.head = PerPass(passes, channels, 2 * FOLD + 2 + GAINS, gain=0)
 

@@ -8,7 +8,10 @@ from rfsep.separators.native.linear import has_kernels, linear_stage
 from rfsep.separators.native.tape import Layer, listed, stacked, summed, tape
 from rfsep.waveforms import Waveform
 
-LEVELS, SUMMARY_SPAN, LLR_UNIT = 4, 640, 4.0
+# PyTorch's modules take these from here, since inference must not import them.
+LEVELS = 4  # features of the residual, beside its views
+SUMMARY_SPAN = 640  # samples
+LLR_UNIT = 4.0  # so that outputs near 1 are enough
 
 
 class _Module:

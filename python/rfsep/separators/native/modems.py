@@ -9,7 +9,7 @@ from rfsep.waveforms import Modem, Waveform
 from rfsep.waveforms.matrices import Pulses
 from rfsep.waveforms.ofdm import Ofdm, OfdmModem, taper
 
-FFT_SIZES = 16, 32, 64, 128, 256  # SciPy is as quick at longer ones
+FFT_SIZES = 16, 32, 64, 128, 256  # whose tiles stay in cache
 
 
 def modem_tape(waveform: Waveform) -> Floats:
