@@ -129,6 +129,26 @@ def test_noise_that_repeats_is_predicted_from_its_other_periods():
     assert scored("auto", "qpsk", *scene)[0] < 1e-3
 
 
+def test_a_long_period_is_predicted_from_earlier_windows_whichever_of_them_match():
+    first, second = (noise(17_000, seed=seed) for seed in (8, 9))
+    cycle = np.concatenate([first + 0.7 * second * 1j**turn for turn in range(4)])
+    slower = signal.resample(np.tile(cycle, 6), 408_009)[: 9 * FRAME]
+    mixture, bits = mixed("qpsk", normalised(slower).astype(np.complex64), -21)
+    wrong = (separate(separator_for("auto"), mixture)[1] > 0) != bits
+    early, *_, late = (part.mean() for part in np.array_split(wrong, 10))
+    assert late < 0.01 < early / 4
+
+
+@pytest.mark.parametrize("soi", ["qpsk", "ofdm"])
+@pytest.mark.parametrize("noise_db", [-3, 3, 8])
+def test_an_soi_that_repeats_in_noise_loses_nothing(soi, noise_db):
+    samples, bits = (np.tile(one, 20) for one in transmission(soi, 4000))
+    scene = samples + noise(80_000, noise_db), bits
+    (auto, predicted), (general, _) = (scored(m, soi, *scene) for m in ("auto", "general"))
+    assert auto < 1.1 * general + 1e-4
+    assert auto < 2 * predicted + 1e-4
+
+
 def test_an_soi_that_repeats_is_not_the_interferer():
     samples, bits = (np.tile(one, 20) for one in transmission("qpsk", 4000))
     for interference in (0, np.tile(wideband_fm(4000, 6), 20), wideband_fm(80_000, 6)):

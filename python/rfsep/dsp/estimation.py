@@ -6,6 +6,7 @@ from scipy.linalg import lapack
 
 from rfsep.arrays import NUMPY, Array, Samples, squared
 from rfsep.dsp.filters import moving_average
+from rfsep.dsp.polyphase import low_pass
 
 MAX_TAPS = 128
 SIGNIFICANT = 6.0  # a new tap's power over its noise; chance reaches it for 1 delay in 400
@@ -106,3 +107,20 @@ def line_frequency(spectrum: Array, peak: int) -> float:
     below, at, above = spectrum.take([peak - 1, peak, peak + 1], mode="wrap").astype(complex)
     offset = ((below - above) / (2 * at - below - above + 1e-30)).real
     return float(((peak + np.clip(offset, -1, 1)) / len(spectrum) + 0.5) % 1 - 0.5)
+
+
+def fine_lag(samples: Samples, inside: Array, lag: float, bandwidth: float = 1.0) -> float:
+    """That near `lag` at which the samples at `inside` correlate best.
+
+    `bandwidth` is the share of the band that they fill.
+    """
+    early = samples[inside.astype(int).clip(0)]
+    for step in (0.3 / bandwidth, 0.1 / bandwidth):
+        copies = (low_pass().correlate(samples, inside + lag + n * step) for n in (-1, 0, 1))
+        below, at, above = (
+            abs(np.vdot(early, copy)) / (np.linalg.norm(copy) + 1e-30) for copy in copies
+        )
+        lag += step * float(
+            np.clip((above - below) / (2 * (2 * at - above - below) + 1e-30), -1, 1)
+        )
+    return lag

@@ -29,23 +29,20 @@ class Interferer(InterfererModel):
 class Structure(ABC):
     """What stays the same from window to window. It is immutable."""
 
-    is_demodulated = True
-
     @property
     @abstractmethod
     def period(self) -> float:
-        """Of a symbol, in samples."""
+        """Of a symbol or a repetition, in samples."""
 
     @property
-    @abstractmethod
     def margin(self) -> int:
         """Samples at each end of a stretch that cannot be decided."""
+        return 0
 
-    @abstractmethod
-    def fit(
-        self, observed: Samples, noise: Spectrogram, band: tuple[float, float]
-    ) -> Interferer | None:
-        """None if it is not there. Updates will change the observation only within `band`."""
+    @property
+    def look_back(self) -> int:
+        """Samples before a stretch that predict it."""
+        return 0
 
     @abstractmethod
     def is_present(self, samples: Samples) -> bool:
@@ -54,6 +51,16 @@ class Structure(ABC):
     @abstractmethod
     def describe(self, constellation: str) -> str:
         """For a log, with lengths in samples."""
+
+
+class Modulation(Structure):
+    """That of an interferer which can be demodulated."""
+
+    @abstractmethod
+    def fit(
+        self, observed: Samples, noise: Spectrogram, band: tuple[float, float]
+    ) -> Interferer | None:
+        """None if it is not there. Updates will change the observation only within `band`."""
 
 
 def unexplained(residual: Samples, expected: Array) -> tuple[Array, Array]:

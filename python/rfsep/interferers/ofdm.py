@@ -12,7 +12,7 @@ from rfsep.dsp.estimation import Response, between_blocks, block_sums, slow_rati
 from rfsep.dsp.filters import moving_average
 from rfsep.dsp.lattice import GENTLE_PASSBAND, SHARP, Lattice
 from rfsep.dsp.stft import frame_means
-from rfsep.interferers.base import LEAST_NOISE, Interferer, Structure, unexplained
+from rfsep.interferers.base import LEAST_NOISE, Interferer, Modulation, unexplained
 from rfsep.interferers.ofdm_blind import estimate_blindly
 from rfsep.interferers.ofdm_modem import SymbolGrid
 from rfsep.interferers.ofdm_timing import Timing, find_symbols, lag_products
@@ -35,7 +35,7 @@ CONVERGED = 0.1  # nats an element that a round must gain
 
 
 @dataclass(frozen=True)
-class OfdmStructure(Structure):
+class OfdmStructure(Modulation):
     useful: float
     """The FFT's length, in samples. It need not be a whole number."""
     prefix: float

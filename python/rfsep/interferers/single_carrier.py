@@ -20,7 +20,7 @@ from rfsep.dsp.filters import moving_average
 from rfsep.dsp.lattice import SHARP, Lattice
 from rfsep.dsp.stft import frame_means
 from rfsep.dsp.tones import phasor, tone
-from rfsep.interferers.base import LEAST_NOISE, Interferer, Structure, unexplained
+from rfsep.interferers.base import LEAST_NOISE, Interferer, Modulation, unexplained
 from rfsep.interferers.carrier_blind import (
     BLOCK,
     BlindEqualiser,
@@ -47,7 +47,7 @@ CONSTELLATIONS = {"BPSK": BPSK, "offset QPSK": BPSK, **COMPLEX}
 
 
 @dataclass(frozen=True)
-class CarrierStructure(Structure):
+class CarrierStructure(Modulation):
     sps: float
     """Samples to a symbol, or to a bit of offset QPSK."""
     carrier: float

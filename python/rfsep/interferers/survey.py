@@ -17,13 +17,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from rfsep.arrays import Array, Samples, power, squared
+from rfsep.arrays import Array, Samples, decibels, power, squared
 from rfsep.detection.belief import Spectrogram
-from rfsep.dsp.estimation import block_sums, line_frequency
+from rfsep.dsp.estimation import block_sums, fine_lag, line_frequency
 from rfsep.dsp.filters import moving_average, spectral_density
-from rfsep.dsp.polyphase import low_pass
 from rfsep.dsp.tones import phasor, tone
-from rfsep.interferers.base import Interferer, Structure
+from rfsep.interferers.base import Interferer, Modulation, Structure
 from rfsep.interferers.carrier_blind import BlindEqualiser, Equalised, phase_of
 from rfsep.interferers.harmonics import ring_weights, unit_power
 from rfsep.interferers.ofdm import OfdmStructure
@@ -41,7 +40,7 @@ LINE = 22.0  # a spectral line's power over its surroundings'; chance: once in 1
 CORRELATION = 13.0  # and a correlation's, which has to pass that test afterwards
 KEYED = 14.0  # and the carrier's line in the symbols' Mth power; chance: once in 100
 CLEAR = 0.04  # nats a symbol; a fit to noise or to FM has none
-EXACT = 1.0  # nats a sample, for a repetition that leaves under a quarter of the power
+WORTHWHILE_DB, EXACT_DB = 1.9, 6.1  # that a repetition takes away: to count, and to end the survey
 CONSTANT = 1.1  # the kurtosis of a constant envelope over a weak SOI
 SAME_RATE = 2e-3  # as the SOI, within which a signal may be the SOI itself
 FULL_BAND = (-0.5, 0.5)
@@ -75,24 +74,22 @@ def survey(
     even = observed * (np.maximum(local, 1) * level).repeat(256)[: len(observed)] ** -0.5
     even -= even.mean()
     band = _band(even)
-    peaks, fallback = _correlation_peaks(even, band), None
-    for guess in chain(
-        () if soi_period else _repetition_guess(even, band, peaks),  # its lines mislead the rest
-        _ofdm_guesses(even, band, peaks),
-        _carrier_guesses(even, band),
-    ):
+    peaks = _correlation_peaks(even, band)
+    fallback = _repetition(even, band, peaks, observed, noise)
+    if fallback and fallback.snr_db > EXACT_DB:  # its lines would mislead the other guesses
+        return fallback
+    for guess in chain(_ofdm_guesses(even, band, peaks), _carrier_guesses(even, band)):
         if soi_period and abs(guess.period / soi_period - 1) < SAME_RATE:
             continue
         if (fitted := guess.fit(observed, noise, FULL_BAND)) and fitted.clarity > CLEAR:
             found = Finding(_refined(guess, fitted, observed), fitted.constellation, fitted.snr_db)
-            is_exact = guess.is_demodulated or fitted.clarity > EXACT
-            if is_exact and fitted.constellation != NOISE_LIKE:
+            if fitted.constellation != NOISE_LIKE:
                 return found
             fallback = fallback or found  # it explains only a part
     return fallback
 
 
-def _refined(structure: Structure, fitted: Interferer, observed: Samples) -> Structure:
+def _refined(structure: Modulation, fitted: Interferer, observed: Samples) -> Modulation:
     if isinstance(structure, CarrierStructure) and isinstance(fitted, CarrierInterferer):
         sps = structure.sps * (1 + fitted.timing_drift(observed))
         return replace(structure, sps=sps, carrier=structure.carrier + fitted.drift)
@@ -143,17 +140,25 @@ def _correlation_peaks(samples: Samples, band: _Band) -> Array:
     return np.asarray(correlation * (contrast > CORRELATION))
 
 
-def _repetition_guess(samples: Samples, band: _Band, peaks: Array) -> Iterator[Structure]:
-    if power(squared(samples)) < CONSTANT * power(samples) ** 2:
-        return  # a network does better, and sooner
+def _repetition(
+    even: Samples, band: _Band, peaks: Array, observed: Samples, noise: Spectrogram
+) -> Finding | None:
+    if power(squared(even)) < CONSTANT * power(even) ** 2:
+        return None  # a network does better, and sooner
     # A lag between two samples shares its peak out, and a long one has fewer products.
-    overlap = len(samples) - np.arange(len(peaks))
+    overlap = len(even) - np.arange(len(peaks))
     strength = (peaks + moving_average(peaks, 3) * 3) / overlap**1.5
-    if peaks[lag := SHORTEST_REPEAT + int(strength[SHORTEST_REPEAT:].argmax())]:
-        yield Repetition(_fine_lag(samples, np.arange(len(samples) - lag), lag, band))
+    if not peaks[lag := SHORTEST_REPEAT + int(strength[SHORTEST_REPEAT:].argmax())]:
+        return None
+    structure = Repetition(fine_lag(even, np.arange(len(even) - lag), lag, band.share))
+    if not structure.is_present(observed):
+        return None
+    left = power(observed - structure.predict(observed, noise)) + 1e-20
+    snr_db = decibels(power(observed) / left)
+    return Finding(structure, "", snr_db) if snr_db > WORTHWHILE_DB else None
 
 
-def _ofdm_guesses(samples: Samples, band: _Band, peaks: Array) -> Iterator[Structure]:
+def _ofdm_guesses(samples: Samples, band: _Band, peaks: Array) -> Iterator[Modulation]:
     correlation = peaks[: min(FFT_SIZES[1], len(samples) // 3) + 1].copy()
     reach = math.ceil(4 / band.share)
     for _ in range(4):
@@ -186,23 +191,9 @@ def _measured(samples: Samples, lag: int, prefix: float, band: _Band) -> OfdmStr
     if prefix < 1:
         return None
     inside = (np.rint(timing.starts - prefix)[:, None] + np.arange(math.ceil(prefix))).ravel()
-    useful = _fine_lag(samples, inside, lag, band)
+    useful = fine_lag(samples, inside, lag, band.share)
     prefix += lag - useful
     return OfdmStructure(useful, prefix, band.share) if 1 <= prefix < 0.35 * useful else None
-
-
-def _fine_lag(samples: Samples, inside: Array, lag: float, band: _Band) -> float:
-    """That near `lag` at which the samples at `inside` correlate best."""
-    early = samples[inside.astype(int).clip(0)]
-    for step in (0.3 / band.share, 0.1 / band.share):
-        copies = (low_pass(1.0, 15).correlate(samples, inside + lag + n * step) for n in (-1, 0, 1))
-        below, at, above = (
-            abs(np.vdot(early, copy)) / (np.linalg.norm(copy) + 1e-30) for copy in copies
-        )
-        lag += step * float(
-            np.clip((above - below) / (2 * (2 * at - above - below) + 1e-30), -1, 1)
-        )
-    return lag
 
 
 def _aliases(sps: float, carrier: float, band: _Band) -> int:
@@ -210,7 +201,7 @@ def _aliases(sps: float, carrier: float, band: _Band) -> int:
     return int(np.clip(math.ceil(edge * sps / 0.45), 2, 8))
 
 
-def _carrier_guesses(samples: Samples, band: _Band) -> Iterator[Structure]:
+def _carrier_guesses(samples: Samples, band: _Band) -> Iterator[Modulation]:
     yield from _real_guess(samples, band)
     spectrum, contrast = _lines(squared(samples).astype(np.complex64))
     bins = np.arange(int(len(spectrum) / SPS[1]), len(spectrum) // 2 + 1)
@@ -251,7 +242,7 @@ def _is_keyed(equalised: Equalised, points: Constellation) -> bool:
     return bool(lines.max() > KEYED * lines.mean())
 
 
-def _real_guess(samples: Samples, band: _Band) -> Iterator[Structure]:
+def _real_guess(samples: Samples, band: _Band) -> Iterator[Modulation]:
     centred = samples * tone(-band.centre, len(samples))
     spectrum, contrast = _lines(centred * centred)
     strength = squared(spectrum) * (contrast > LINE)

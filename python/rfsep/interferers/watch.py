@@ -9,6 +9,7 @@ from rfsep.detection.belief import Spectrogram
 from rfsep.detection.pairing import first_belief
 from rfsep.detection.soi_models import soi_model
 from rfsep.dsp.filters import spectral_density
+from rfsep.interferers.base import Structure
 from rfsep.interferers.survey import SHORTEST, Finding, survey
 from rfsep.waveforms import Waveform
 
@@ -32,6 +33,20 @@ class Watch(NamedTuple):
     """Windows since the last survey."""
     pause: int = 0
     """The age at which another is made, though nothing seems new."""
+    recent: Samples = np.empty(0, np.complex64)
+    """As far back as the finding looks, up to the end of the latest window."""
+    end: int = 0
+    """Of those, in the stream."""
+
+    @property
+    def structure(self) -> Structure | None:
+        """Of the interferer, while it is there."""
+        return self.finding.structure if self.finding and self.present else None
+
+    def before(self, start: int) -> Samples:
+        """The recent samples that lead up to that one."""
+        overlap = self.end - start
+        return self.recent[: len(self.recent) - overlap if 0 <= overlap <= len(self.recent) else 0]
 
     def __str__(self) -> str:
         if not self.present:
@@ -71,3 +86,11 @@ def watched(watch: Watch, window: Samples, start: int, waveform: Waveform | None
         age=0,
         pause=1 if is_partial else min(pause, LONGEST_PAUSE),
     )
+
+
+def remembered(watch: Watch, window: Samples, start: int) -> Watch:
+    """With this window among its recent samples, if the interferer is one that they predict."""
+    if not (watch.finding and watch.helps and (count := watch.finding.structure.look_back)):
+        return watch._replace(recent=window[:0]) if len(watch.recent) else watch
+    before = watch.before(start)[-count:]
+    return watch._replace(recent=np.concatenate([before, window]), end=start + len(window))

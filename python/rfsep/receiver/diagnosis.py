@@ -6,6 +6,7 @@ import numpy as np
 
 from rfsep.arrays import SILENT, Samples, power
 from rfsep.detection.belief import Spectrogram
+from rfsep.interferers.base import Modulation
 from rfsep.interferers.ofdm import OfdmStructure
 from rfsep.interferers.survey import survey
 from rfsep.receiver.acquisition import FEWEST_SYMBOLS, acquire
@@ -43,7 +44,9 @@ def diagnose(
         return f"the carrier is at {frequency(segments[0].cfo)}; set the offset, or search wider"
     found = survey(samples, Spectrogram.steady(np.zeros(1), np.zeros(1)))
     strongest = (
-        f"the strongest signal is {found}" if found and found.structure.is_demodulated else ""
+        f"the strongest signal is {found}"
+        if found and isinstance(found.structure, Modulation)
+        else ""
     )
     if (
         found

@@ -105,8 +105,8 @@ class Search:
             dc = complex(np.mean(samples * leak.conj()))
             centred = samples - np.complex64(dc) * leak
             self.watch = watch = watched(self.watch, centred, 0, None)
-            if watch.finding and watch.present:
-                rest = less_interferer(centred, watch.finding.structure, edge)
+            if watch.structure:
+                rest = less_interferer(centred, watch.structure, edge)
                 yield from () if rest is None else [View(rest, dc, gains=DEMODULATED_GAINS)]
 
     def _segments(self, candidate: Candidate, first: float, last: float) -> list[Segment]:

@@ -14,7 +14,8 @@ from rfsep.detection.belief import Spectrogram
 from rfsep.dsp.envelope import IMPULSIVE, blanked, off_envelope
 from rfsep.dsp.filters import moving_average, spectral_density
 from rfsep.dsp.stft import istft, stft
-from rfsep.interferers.base import Structure
+from rfsep.interferers.base import Modulation, Structure
+from rfsep.interferers.repeating import Repetition
 from rfsep.interferers.survey import CLEAR
 from rfsep.waveforms import Waveform
 
@@ -81,15 +82,16 @@ def _excised(samples: Samples, edge: float) -> Samples | None:
 
 
 def less_interferer(samples: Samples, structure: Structure, edge: float) -> Samples | None:
-    """With a digital interferer demodulated and subtracted. The SOI is taken for Gaussian noise."""
+    """With a digital interferer subtracted. The SOI is taken for Gaussian noise."""
     scale = np.float32(power(samples) ** 0.5 / LEVEL)
     mixture = samples / scale
     frequencies, density = spectral_density(mixture, 64)
     inside = abs(frequencies) < edge + 1 / 64
-    level = FIRST_SHARE * density[inside].mean()
-    interferer = structure.fit(
-        mixture, Spectrogram.steady(level * inside, frequencies), (-edge, edge)
-    )
+    soi = Spectrogram.steady(FIRST_SHARE * density[inside].mean() * inside, frequencies)
+    if isinstance(structure, Repetition):
+        return samples - structure.predict(mixture, soi) * scale
+    assert isinstance(structure, Modulation)
+    interferer = structure.fit(mixture, soi, (-edge, edge))
     if interferer is None or not interferer.clarity > CLEAR:
         return None
     inner = slice(

@@ -1,16 +1,20 @@
 """The default method: joint detection under a digital interferer, and a network otherwise."""
 
+from functools import partial
 from typing import Any
 
 from rfsep.arrays import NUMPY, Floats, Samples, as_complex, padded
-from rfsep.interferers.base import LONGEST_MARGIN, Structure
+from rfsep.interferers.base import LONGEST_MARGIN, Modulation, Structure
 from rfsep.interferers.ofdm import OfdmStructure
-from rfsep.interferers.watch import Watch, watched
+from rfsep.interferers.repeating import Repetition
+from rfsep.interferers.single_carrier import CarrierStructure
+from rfsep.interferers.watch import Watch, remembered, watched
 from rfsep.processes import helpers
 from rfsep.separators.base import Place, Separation, Separator
 from rfsep.separators.checked import separate_frames
 from rfsep.separators.choice import HANDICAP, best_of, error_probability
 from rfsep.separators.joint import Joint, detect_jointly
+from rfsep.separators.prediction import detect_by_prediction
 from rfsep.waveforms import Waveform
 
 # Where the SOI is buried, the network is no rival to a joint detection that expects a BER under
@@ -50,13 +54,13 @@ class Auto(Separator):
 
     def observe(self, window: Samples, start: int, memory: Any) -> Watch:
         watch = watched(memory or Watch(), window, start, self.waveform)
-        if watch.finding is None or (memory and watch.finding is memory.finding):
-            return watch
-        return watch._replace(helps=self._helps(watch.finding.structure, window, start))
+        if watch.finding and not (memory and watch.finding is memory.finding):
+            watch = watch._replace(helps=self._helps(watch.finding.structure, window, start))
+        return remembered(watch, window, start)
 
     def _helps(self, structure: Structure, window: Samples, start: int) -> bool:
         """GMSK and its like pass for PSK, and there the network may be as good, and faster."""
-        if isinstance(structure, OfdmStructure) or not self.thread_safe:
+        if not isinstance(structure, CarrierStructure) or not self.thread_safe:
             return True
         window = padded(window, self.granule)
         if not (joint := self._joint(structure, window, Place(start))):
@@ -71,32 +75,41 @@ class Auto(Separator):
         return self.each_alone(windows)
 
     def margin_for(self, memory: Any) -> int:
-        return memory.finding.structure.margin if memory.finding and memory.present else 0
+        return memory.structure.margin if memory.structure else 0
 
     def separate_at(self, window: Samples, place: Place) -> Separation:
         return self.clean_at(window, place)[0]
 
     def clean_at(self, window: Samples, place: Place) -> tuple[Separation, Samples | None]:
         watch: Watch = place.memory or Watch()
-        structure = watch.finding.structure if watch.finding and watch.present else None
-        if not (structure and watch.helps and (joint := self._joint(structure, window[0], place))):
+        structure = watch.structure if watch.helps else None
+        if isinstance(structure, Repetition):
+            past = place._replace(before=watch.before(place.start))
+            network = partial(self._network_llr, place=place)
+            llr, cleaned = detect_by_prediction(self.waveform, structure, window[0], past, network)
+        elif isinstance(structure, Modulation) and (
+            joint := self._joint(structure, window[0], place)
+        ):
+            llr, cleaned = self._best_llr(structure, joint, window[0], place), joint.cleaned
+        else:
             return self._by_network(window, place), None
-        llr = joint.llr
-        if not (joint.is_buried and joint.expected_ber < GOOD_ENOUGH):
-            # The network also blanks what the model gets wrong, such as the edges of symbols.
-            after = self._network_llr(joint.cleaned, place)
-            is_rival = not (joint.is_buried and joint.expected_ber < FAR_AHEAD)
-            plain = self._network_llr(window[0], place) if is_rival else None
-            if plain is not None and not structure.is_demodulated:
-                # A mere prediction adds errors of its own, which the mixture itself is free of.
-                llr = after = (after + plain) / 2
-            is_level = joint.first_doubt < LEVEL and structure.is_demodulated
-            are_both_ofdm = self.waveform.carriers > 1 and isinstance(structure, OfdmStructure)
-            trust = LEVEL_TRUST if is_level and not are_both_ofdm else 1.0
-            llr = best_of(llr, after, plain, joint.unresolved, self.waveform.bits_per_period, trust)
         symbols = as_complex(self.waveform.constellation.soft_symbols(llr[None], NUMPY))
         estimate = self.waveform.shape(symbols, place.start, window.shape[1])
-        return Separation(estimate, llr[None]), joint.cleaned
+        return Separation(estimate, llr[None]), cleaned
+
+    def _best_llr(
+        self, structure: Modulation, joint: Joint, window: Samples, place: Place
+    ) -> Floats:
+        if joint.is_buried and joint.expected_ber < GOOD_ENOUGH:
+            return joint.llr
+        # The network also blanks what the model gets wrong, such as the edges of symbols.
+        after = self._network_llr(joint.cleaned, place)
+        is_rival = not (joint.is_buried and joint.expected_ber < FAR_AHEAD)
+        plain = self._network_llr(window, place) if is_rival else None
+        are_both_ofdm = self.waveform.carriers > 1 and isinstance(structure, OfdmStructure)
+        trust = LEVEL_TRUST if joint.first_doubt < LEVEL and not are_both_ofdm else 1.0
+        bits = self.waveform.bits_per_period
+        return best_of(joint.llr, after, plain, joint.unresolved, bits, trust)
 
     def _by_network(self, window: Samples, place: Place) -> Separation:
         if not place.is_frame:
@@ -110,6 +123,6 @@ class Auto(Separator):
         assert llr is not None
         return llr.ravel()
 
-    def _joint(self, structure: Structure, window: Samples, place: Place) -> Joint | None:
+    def _joint(self, structure: Modulation, window: Samples, place: Place) -> Joint | None:
         bare = place._replace(memory=None)
         return helpers.call(detect_jointly, self.waveform, self.context, structure, window, bare)

@@ -15,7 +15,7 @@ from rfsep.dsp.estimation import between_blocks, block_sums
 from rfsep.dsp.filters import moving_average
 from rfsep.dsp.tones import tone
 from rfsep.errors import RfsepError
-from rfsep.interferers.base import LONGEST_MARGIN, Structure
+from rfsep.interferers.base import LONGEST_MARGIN, Modulation
 from rfsep.interferers.survey import CLEAR
 from rfsep.interferers.watch import Watch, watched
 from rfsep.processes import helpers
@@ -50,7 +50,7 @@ def _centred(samples: Samples, band: Band) -> tuple[Samples, Samples]:
 
 
 def _demodulated(
-    structure: Structure,
+    structure: Modulation,
     band: Band,
     outside: float,
     window: Samples,
@@ -128,8 +128,7 @@ class Canceller(Separator):
             return Separation(window)
         watch: Watch = place.memory or Watch()
         removed = None
-        if watch.finding and watch.present and watch.finding.structure.is_demodulated:
-            structure = watch.finding.structure
+        if isinstance(structure := watch.structure, Modulation):
             samples = window[0], *place.around(structure.margin - self.context)
             removed = helpers.call(_demodulated, structure, self.band, self._outside, *samples)
         if removed is None:

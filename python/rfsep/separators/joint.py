@@ -7,7 +7,7 @@ import numpy as np
 from rfsep.arrays import Floats, Samples, power
 from rfsep.detection.pairing import SETTLED, detect, first_belief
 from rfsep.detection.soi_models import soi_model
-from rfsep.interferers.base import Structure
+from rfsep.interferers.base import Modulation
 from rfsep.interferers.survey import CLEAR
 from rfsep.separators.base import Place
 from rfsep.separators.choice import error_probability
@@ -32,7 +32,7 @@ class Joint(NamedTuple):
 
 
 def detect_jointly(
-    waveform: Waveform, context: int, structure: Structure, window: Samples, place: Place
+    waveform: Waveform, context: int, structure: Modulation, window: Samples, place: Place
 ) -> Joint | None:
     """None where the interferer is not there, cannot be decoded, or is too weak to matter."""
     count = len(window)

@@ -1,0 +1,55 @@
+"""Detection under an interferer that repeats: predict it, and give a network what is left."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rfsep.arrays import NUMPY, Floats, Samples, as_complex, power
+from rfsep.detection.belief import Spectrogram
+from rfsep.dsp.filters import moving_average
+from rfsep.interferers.repeating import Repetition
+from rfsep.separators.base import Place
+from rfsep.separators.choice import error_probability
+from rfsep.waveforms import Waveform
+
+FEEDBACK_ROUNDS = 3
+PROGRESS = 0.7  # the share to which expected errors must fall, for another round
+SETTLED = 1e-6  # an expected BER
+FREQUENCIES = np.linspace(-0.5, 0.5, 65)
+
+
+def detect_by_prediction(
+    waveform: Waveform,
+    structure: Repetition,
+    window: Samples,
+    place: Place,
+    network: Callable[[Samples], Floats],
+) -> tuple[Floats, Samples | None]:
+    """The LLRs, and the window less the interferer unless that is of no use.
+
+    A prediction adds errors of its own, which the mixture is free of. So each bit comes from
+    whichever of the two the network is surer on.
+    """
+    density = waveform.spectrum(FREQUENCIES).astype(np.float32)
+    whole, plain = Spectrogram.steady(density, FREQUENCIES), network(window)
+    best, cleaned, doubt = plain, None, error_probability(plain)
+    rest, left = window, whole
+    # Decisions take the SOI out of this window's periods alone.
+    for _ in range(1 + FEEDBACK_ROUNDS * (len(place.before) < 2 * len(window))):
+        if doubt.mean() < SETTLED:
+            break
+        attempt = window - structure.predict(rest, left, place.before, whole)
+        if power(attempt) < waveform.power / 2:  # it is the SOI that repeats
+            break
+        after = network(attempt)
+        best, cleaned = np.where(abs(after) > abs(plain), after, plain), attempt
+        before, doubt = doubt.mean(), error_probability(best)
+        if doubt.mean() > PROGRESS * before:
+            break
+        symbols = as_complex(waveform.constellation.soft_symbols(best[None], NUMPY))
+        rest = window - waveform.shape(symbols, place.start, len(window))[0]
+        # A bit that is wrong with probability p has a variance of 4 p (1 - p).
+        share = moving_average(4 * doubt.reshape(-1, waveform.bits_per_period).mean(1), 5)
+        times = (np.arange(len(share)) + 0.5) * waveform.duration
+        left = Spectrogram(np.minimum(share, 1)[:, None] * density, times, FREQUENCIES)
+    return best, cleaned
