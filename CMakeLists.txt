@@ -21,7 +21,7 @@ add_subdirectory(kernels)
 
 install(DIRECTORY python/rfsep DESTINATION ${RFSEP_PYTHON_DIR}
   PATTERN __pycache__ EXCLUDE PATTERN models EXCLUDE)
-install(DIRECTORY models DESTINATION ${RFSEP_PYTHON_DIR}/rfsep FILES_MATCHING PATTERN "*.onnx")
+install(DIRECTORY models DESTINATION ${RFSEP_PYTHON_DIR}/rfsep FILES_MATCHING PATTERN "*.onnx" PATTERN "*.npz")
 
 if(RFSEP_BLOCKS AND python_has_gnuradio)
   enable_language(C)

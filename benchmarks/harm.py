@@ -13,8 +13,8 @@ from rfsep.emitters.parts import normalised, white_noise
 from rfsep.emitters.sources import open_source
 from rfsep.evaluation.scores import UNSCORED
 from rfsep.separators import Separator, open_separator, separate
-from rfsep.separators.choice import error_probability
 from rfsep.waveforms import FRAME, get_waveform
+from rfsep.waveforms.noise import error_probability
 
 LENGTH, BLOCKS = 2 * FRAME + 2 * UNSCORED, 16
 FEWEST = 50  # errors, made or predicted, by which calibration can be judged

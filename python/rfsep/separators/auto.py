@@ -3,6 +3,8 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from rfsep.arrays import NUMPY, Floats, Samples, as_complex, padded
 from rfsep.interferers.base import LONGEST_MARGIN, Modulation, Structure
 from rfsep.interferers.ofdm import OfdmStructure
@@ -12,17 +14,16 @@ from rfsep.interferers.watch import Watch, remembered, watched
 from rfsep.processes import helpers
 from rfsep.separators.base import Place, Separation, Separator
 from rfsep.separators.checked import separate_frames
-from rfsep.separators.choice import HANDICAP, best_of, error_probability
+from rfsep.separators.combiner import Opinions, combined
 from rfsep.separators.joint import Joint, detect_jointly
 from rfsep.separators.prediction import detect_by_prediction
 from rfsep.waveforms import Waveform
+from rfsep.waveforms.noise import error_probability
 
 # Where the SOI is buried, the network is no rival to a joint detection that expects a BER under
 # the first figure. Under the second, it has nothing to add either.
 FAR_AHEAD, GOOD_ENOUGH = 3e-3, 3e-4
-# Under this doubt the two are within 8 dB in the SOI's band. Errors then come in pairs, one in each
-# signal, which neither model sees unless both are OFDM. The factor is fitted to those errors.
-LEVEL, LEVEL_TRUST = 0.86, 0.65
+HANDICAP = 1.3  # times fewer errors that joint detection must expect, to be worth its time
 
 
 class Auto(Separator):
@@ -90,26 +91,33 @@ class Auto(Separator):
         elif isinstance(structure, Modulation) and (
             joint := self._joint(structure, window[0], place)
         ):
-            llr, cleaned = self._best_llr(structure, joint, window[0], place), joint.cleaned
+            llr, cleaned = joint.llr, joint.cleaned
+            if opinions := self._opinions(structure, joint, window[0], place):
+                llr = combined(opinions, self.waveform)
         else:
             return self._by_network(window, place), None
         symbols = as_complex(self.waveform.constellation.soft_symbols(llr[None], NUMPY))
         estimate = self.waveform.shape(symbols, place.start, window.shape[1])
         return Separation(estimate, llr[None]), cleaned
 
-    def _best_llr(
+    def opinions(self, window: Samples, place: Place) -> Opinions | None:
+        """What the combiner would be given for this window, if anything."""
+        structure = place.memory.structure
+        if isinstance(structure, Modulation) and (joint := self._joint(structure, window, place)):
+            return self._opinions(structure, joint, window, place)
+        return None
+
+    def _opinions(
         self, structure: Modulation, joint: Joint, window: Samples, place: Place
-    ) -> Floats:
+    ) -> Opinions | None:
         if joint.is_buried and joint.expected_ber < GOOD_ENOUGH:
-            return joint.llr
+            return None
         # The network also blanks what the model gets wrong, such as the edges of symbols.
         after = self._network_llr(joint.cleaned, place)
         is_rival = not (joint.is_buried and joint.expected_ber < FAR_AHEAD)
-        plain = self._network_llr(window, place) if is_rival else None
-        are_both_ofdm = self.waveform.carriers > 1 and isinstance(structure, OfdmStructure)
-        trust = LEVEL_TRUST if joint.first_doubt < LEVEL and not are_both_ofdm else 1.0
-        bits = self.waveform.bits_per_period
-        return best_of(joint.llr, after, plain, joint.unresolved, bits, trust)
+        plain = self._network_llr(window, place) if is_rival else np.zeros_like(after)
+        scene = joint.first_doubt, joint.clarity, isinstance(structure, OfdmStructure)
+        return Opinions(joint.llr, after, plain, joint.unresolved, *scene)
 
     def _by_network(self, window: Samples, place: Place) -> Separation:
         if not place.is_frame:

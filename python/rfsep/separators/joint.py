@@ -10,8 +10,8 @@ from rfsep.detection.soi_models import soi_model
 from rfsep.interferers.base import Modulation
 from rfsep.interferers.survey import CLEAR
 from rfsep.separators.base import Place
-from rfsep.separators.choice import error_probability
 from rfsep.waveforms import Waveform
+from rfsep.waveforms.noise import error_probability
 
 BURIED = 0.25  # the doubt that a linear receiver leaves of a buried SOI
 
@@ -25,6 +25,7 @@ class Joint(NamedTuple):
     expected_ber: float
     first_doubt: float
     """That a linear receiver leaves."""
+    clarity: float
 
     @property
     def is_buried(self) -> bool:
@@ -67,4 +68,5 @@ def detect_jointly(
         unresolved[whole],
         float(error_probability(llr[kept]).mean()),
         first_doubt,
+        interferer.clarity,
     )

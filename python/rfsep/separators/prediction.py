@@ -9,8 +9,8 @@ from rfsep.detection.belief import Spectrogram
 from rfsep.dsp.filters import moving_average
 from rfsep.interferers.repeating import Repetition
 from rfsep.separators.base import Place
-from rfsep.separators.choice import error_probability
 from rfsep.waveforms import Waveform
+from rfsep.waveforms.noise import error_probability
 
 FEEDBACK_ROUNDS = 3
 PROGRESS = 0.7  # the share to which expected errors must fall, for another round

@@ -4,8 +4,8 @@ import numpy as np
 
 from rfsep.arrays import NUMPY, Samples, as_complex, power, squared
 from rfsep.separators.base import Separation
-from rfsep.separators.choice import error_probability
 from rfsep.waveforms import Waveform
+from rfsep.waveforms.noise import error_probability
 
 KURTOSIS = 1.55, 2.3  # of what is left: noise has about 2, a constant envelope 1, bursts more
 ROUNDS = 4  # of expectation maximisation, for the noise's variance

@@ -11,8 +11,8 @@ from rfsep.receiver import Receiver, Reception
 from rfsep.recordings import Recording
 from rfsep.recordings.recording import Part
 from rfsep.separators import open_separator
-from rfsep.separators.choice import error_probability
 from rfsep.waveforms import Waveform
+from rfsep.waveforms.noise import error_probability
 
 log = logging.getLogger(__name__)
 

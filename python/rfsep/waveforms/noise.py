@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from rfsep.arrays import NUMPY, Backend, Floats, Samples, Tensor, interleaved, padded
+from rfsep.arrays import NUMPY, Array, Backend, Floats, Samples, Tensor, interleaved, padded
 from rfsep.waveforms.waveform import Waveform
 
 HALF_WIDTH = 6  # symbols; wider is steadier, but smears the edges of bursts and notches
@@ -58,3 +58,7 @@ def measured_llr(waveform: Waveform, symbols: Samples) -> Floats:
     variance = noise.variance(padded(wide, 2 * noise.step))[:, edge : edge + pairs.shape[1]]
     llr: Floats = waveform.constellation.llr(pairs, variance, NUMPY)
     return llr
+
+
+def error_probability(llr: Floats) -> Array:
+    return np.asarray(1 / (1 + np.exp(abs(llr))))
