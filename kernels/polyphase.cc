@@ -23,6 +23,48 @@ INLINE placement place(double time, const float* table, int64_t length, int64_t 
     return { (ticks >> phase_bits) - length / 2 + 1, table + 2 * length * phase };
 }
 
+constexpr int vectors = 8;                // as many sums as stay in registers
+constexpr int run = vectors * per_vector; // outputs that they hold
+
+//! A run of outputs, one sample apart, that share their taps.
+INLINE void filter_run(const sample* from, const float* taps, int64_t length, void* out)
+{
+    floats sums[vectors] = {};
+    for (int64_t j = 0; j < length; j++)
+#pragma GCC unroll 8
+        for (int64_t v = 0; v < vectors; v++)
+            sums[v] += taps[2 * j] * load(from + j + v * per_vector);
+    std::memcpy(out, sums, sizeof sums);
+}
+
+//! Whether a run of times is one sample apart, to within half a phase of the table.
+INLINE bool is_run(const double* times, int64_t phase_bits)
+{
+    const double tolerance = 0.5 / (int64_t(1) << phase_bits);
+    int n = run - 1;
+    while (n && std::abs(times[n] - times[0] - n) < tolerance)
+        n--;
+    return !n;
+}
+
+INLINE sample filter_one(const sample* from, const float* taps, int64_t length)
+{
+    floats sums[4] = {}; // one sum alone would wait for each of its steps
+    int64_t j = 0;
+    for (; j + 4 * per_vector <= length; j += 4 * per_vector)
+#pragma GCC unroll 4
+        for (int v = 0; v < 4; v++)
+            sums[v] += load(from + j + v * per_vector) * load(taps + 2 * (j + v * per_vector));
+    for (; j < length; j += per_vector)
+        sums[0] += load(from + j) * load(taps + 2 * j);
+    using quad = float __attribute__((vector_size(16)));
+    quad parts[lanes / 4], total = {};
+    store(parts, (sums[0] + sums[1]) + (sums[2] + sums[3]));
+    for (const quad& part : parts)
+        total += part;
+    return { total[0] + total[2], total[1] + total[3] };
+}
+
 } // namespace
 
 KERNEL void correlate(const sample* in,
@@ -42,17 +84,13 @@ KERNEL void correlate(const sample* in,
                 out[k] = 0;
                 for (auto j = std::max<int64_t>(-first, 0); j < length && first + j < in_count; j++)
                     out[k] += in[first + j] * taps[2 * j];
-                continue;
+            } else if (k + run <= out_count && first + run + length <= in_count &&
+                       is_run(times + k, phase_bits)) {
+                filter_run(in + first, taps, length, out + k);
+                k += run - 1;
+            } else {
+                out[k] = filter_one(in + first, taps, length);
             }
-            floats sum = {};
-            for (int64_t j = 0; j < length; j += per_vector)
-                sum += load(in + first + j) * load(taps + 2 * j);
-            using quad = float __attribute__((vector_size(16)));
-            quad parts[lanes / 4], total = {};
-            store(parts, sum);
-            for (const quad& part : parts)
-                total += part;
-            out[k] = { total[0] + total[2], total[1] + total[3] };
         }
 }
 
@@ -69,7 +107,7 @@ KERNEL void retime(const sample* in,
                    int64_t length,
                    int64_t phase_bits)
 {
-    constexpr int64_t block = 64, vectors = 8; // as many sums as stay in registers
+    constexpr int64_t block = 64;
     std::vector<sample> edge(block + length);
     for (int64_t k = 0; k < out_count; k += block) {
         const double time = first_time + k * step + (step - 1) * block / 2;
@@ -79,14 +117,8 @@ KERNEL void retime(const sample* in,
             edge[j] = first + j >= 0 && first + j < in_count ? in[first + j] : 0;
         const sample* from = inside ? in + first : edge.data();
         float filtered[2 * block], *to = reinterpret_cast<float*>(out + k);
-        for (int64_t part = 0; part < block; part += vectors * per_vector) {
-            floats sums[vectors] = {};
-            for (int64_t j = 0; j < length; j++)
-#pragma GCC unroll 8
-                for (int64_t v = 0; v < vectors; v++)
-                    sums[v] += taps[2 * j] * load(from + part + j + v * per_vector);
-            std::memcpy(filtered + 2 * part, sums, sizeof sums);
-        }
+        for (int64_t part = 0; part < block; part += run)
+            filter_run(from + part, taps, length, filtered + 2 * part);
         const double cycles = phases[k / block] * (0.5 / M_PI);
         const sample turn = std::polar(1.0f, float(-2 * M_PI * (cycles - std::floor(cycles))));
 #pragma omp simd

@@ -7,8 +7,10 @@ from hypothesis.extra.numpy import array_shapes
 from scipy import ndimage, signal
 
 from rfsep.arrays import NUMPY
+from rfsep.detection.belief import Spectrogram
 from rfsep.detection.decisions import soft_decisions
 from rfsep.dsp import stft
+from rfsep.dsp.estimation import slow_ratio
 from rfsep.dsp.filters import EDGES, moving_average
 from rfsep.interferers.ofdm_modem import ramps
 from rfsep.waveforms.constellation import CONSTELLATIONS
@@ -56,3 +58,20 @@ def test_soft_decisions(points, rng):
     found = soft_decisions(points, symbols, variance, np.zeros_like)
     for ours, theirs in zip(found, (expected, *points.moments(expected, NUMPY)), strict=False):
         assert abs(ours - theirs).max() < 1e-4
+
+
+@pytest.mark.parametrize(("cycles", "noise_db", "error"), [(0, 0, 0.01), (12, -20, 0.01)])
+def test_slow_ratio_follows_a_gain_and_not_the_noise(cycles, noise_db, error):
+    gain, energy = np.exp(2j * np.pi * cycles * np.linspace(0, 1, 900)), np.resize([1.0, 0, 3], 900)
+    found = slow_ratio(gain * energy + energy**0.5 * noise(900, noise_db), energy)
+    assert np.mean(abs(found - gain) ** 2) < error
+
+
+def test_a_spectrogram_gives_its_nearest_values_and_wraps_in_frequency(rng):
+    times, frequencies = np.sort(rng.uniform(0, 99, 9)), np.linspace(0.3, 0.6, 7)
+    values, when, where = rng.random((9, 7)), rng.uniform(-9, 110, 40), rng.uniform(0, 0.9, 30)
+    rows, columns = (
+        abs(a[:, None] - b).argmin(1) for a, b in ((when, times), (where, frequencies))
+    )
+    found = Spectrogram(values, times, frequencies).at(when, where + rng.integers(-2, 2, 30))
+    assert found == pytest.approx(values[rows][:, columns])

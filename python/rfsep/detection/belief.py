@@ -1,6 +1,7 @@
 """What the two models tell each other."""
 
 from abc import ABC, abstractmethod
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -39,19 +40,12 @@ class Spectrogram(NamedTuple):
         values = self.values
         if len(values) > 1 and (width := round(span / (self.times[1] - self.times[0]))) > 1:
             values = moving_average(values, width, 0)
-        wrapped = (frequencies - (middle := self.frequencies.mean()) + 0.5) % 1 - 0.5 + middle
-        values = np.ascontiguousarray(values, np.float32)
-        rows, columns = _nearest(self.times, times), _nearest(self.frequencies, wrapped)
         assert values.shape == (len(self.times), len(self.frequencies))
-        out = np.empty((len(rows), len(columns)), np.float32)
-        kernels.call(
-            "look_up", values, values.shape[1], rows, len(rows), columns, len(columns), out
-        )
+        out = np.empty((len(times), len(frequencies)), np.float32)
+        axes = (np.ascontiguousarray(one, float) for one in (*self[1:], times, frequencies))
+        with_lengths = chain.from_iterable((axis, len(axis)) for axis in axes)
+        kernels.call("look_up", np.ascontiguousarray(values, np.float32), *with_lengths, out)
         return out
-
-
-def _nearest(axis: Array, values: Array) -> Array:
-    return np.searchsorted((axis[1:] + axis[:-1]) / 2, values)
 
 
 def frame_axes(lattice: Lattice, hop: int) -> tuple[Array, Array]:

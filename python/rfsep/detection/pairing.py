@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from rfsep.arrays import NUMPY, Array, Floats, Samples, squared
+from rfsep.arrays import NUMPY, Array, Floats, Samples, percentile, squared
 from rfsep.detection.belief import Belief, InterfererModel, Spectrogram
 from rfsep.detection.sequence import PulseTrainModel, search
 from rfsep.detection.soi_models import SoiModel
@@ -22,6 +22,7 @@ PROMPT, DOUBTFUL = 3, 2e-3  # a doubt below this after so few iterations was not
 
 SEARCH_AFTER = 4  # iterations, which the models need to learn their pulses
 MISFIT = 3.0  # times the usual residual, over two symbols, that calls for a search
+SURE_MISFIT = 8.0  # and where the SOI was certain at once
 SEARCH_NOISE = 1.6  # times the residual's 30th percentile; it is neither white nor steady
 LEEWAY = 2.5  # times that noise, up to which the search's margins are taken as they are
 TRUSTED = 7.0  # nats: a search that had to drop paths nearer than this may have lost the true one
@@ -69,7 +70,9 @@ def detect(
     probabilities = soi.final_probabilities()
     probabilities = probabilities + share * (average - probabilities)
     if searchable:
-        probabilities = _searched(mixture, soi, interferer, judged, probabilities, average)
+        is_sure = len(doubts) == PATIENCE + 1 and doubts[-1] < SETTLED
+        misfit = SURE_MISFIT if is_sure else MISFIT * (doubts[-1] < SETTLED)
+        probabilities = _searched(mixture, soi, interferer, judged, misfit, probabilities, average)
     llr = constellation.bit_llr(probabilities, NUMPY)
     cleaned = mixture - interference.mean
     if (impulses := interferer.impulses) is not None:
@@ -85,15 +88,16 @@ def _searched(
     soi: SoiModel,
     interferer: InterfererModel,
     judged: slice,
+    misfit: float,
     latest: Floats,
     average: Floats,
 ) -> Floats:
-    """The SOI's probabilities from a sequence search, if the residual shows a need for one."""
+    """The SOI's probabilities from a sequence search, if the residual reaches that `misfit`."""
     assert isinstance(soi, PulseTrainModel) and isinstance(interferer, PulseTrainModel)
     residual = mixture - soi.waveform_of(soi.labels) - interferer.waveform_of(interferer.labels)
     levels = _noise_levels(residual, soi)
-    quiet = float(np.percentile(levels[judged], 30)) + 1e-4
-    if levels[judged].max() < MISFIT * quiet and soi.doubt[judged].mean() < SETTLED:
+    quiet = float(percentile(levels[judged], 30)) + 1e-4
+    if levels[judged].max() < misfit * quiet:
         return latest
     noise = SEARCH_NOISE * quiet
     if (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rfsep.arrays import Samples, squared
+from rfsep.arrays import Samples, percentile, squared
 from rfsep.dsp import kernels
 from rfsep.dsp.filters import moving_average
 
@@ -28,6 +28,6 @@ def blanked(samples: Samples, least: float = 0.0) -> Samples:
     Nothing with less power than `least` counts as a pulse.
     """
     local = abs(moving_average(squared(samples), 3))
-    ceiling = np.float32(max(2 * np.percentile(local[::7], 40), least, 1e-30))
+    ceiling = np.float32(max(2 * percentile(local[::7], 40), least, 1e-30))
     weights = ceiling / np.maximum(local, ceiling)
     return np.asarray(samples * (weights / (moving_average(weights, 33) + np.float32(1e-6))))

@@ -5,7 +5,7 @@ from scipy import fft
 from scipy.linalg import lapack
 
 from rfsep.arrays import NUMPY, Array, Samples, squared
-from rfsep.dsp.filters import moving_average
+from rfsep.dsp import kernels
 from rfsep.dsp.polyphase import low_pass
 
 MAX_TAPS = 128
@@ -31,14 +31,15 @@ class Response:
         bins, delays = len(energy), self.delays
         right, gram = fft.ifft(np.stack([correlation, energy]), norm="forward")
         right, total = right[delays].astype(complex), float(gram[0].real) + 1e-20
+        lags = gram.take(np.r_[: len(delays), 1 - len(delays) : 0], mode="wrap").astype(complex)
         for _ in range(rounds):
             missed = fft.ifft(correlation - energy * self.values, norm="forward")[delays]
             profile = np.convolve(squared(self.taps), [0.1, 0.8, 0.1], "same")
             profile += np.maximum(squared(missed.astype(complex)) / total - SIGNIFICANT, 0) / total
             chosen = np.argsort(profile)[::-1][:MAX_TAPS]
             chosen = chosen[profile[chosen] * total > KEPT]
-            matrix = gram[(chosen[:, None] - chosen) % bins].astype(complex)
-            matrix[np.diag_indices(len(chosen))] += 1 / profile[chosen] + 3e-6 * total
+            matrix = lags[chosen[:, None] - chosen]
+            matrix.ravel()[:: len(chosen) + 1] += 1 / profile[chosen] + 3e-6 * total
             self.taps = np.zeros(len(delays), complex)
             if len(chosen):
                 _, solution, failed = lapack.zposv(matrix, right[chosen])
@@ -46,9 +47,9 @@ class Response:
             self.values = self.on(bins)
 
     def on(self, bins: int) -> Samples:
-        """The response on another number of bins."""
+        """The response on another number of bins, which is no less than that of its taps."""
         laid_out = np.zeros(bins, np.complex64)
-        np.add.at(laid_out, self.delays % bins, self.taps)
+        laid_out[self.delays] = self.taps
         return np.asarray(fft.fft(laid_out))
 
     def strongest_delay(self) -> float:
@@ -59,7 +60,7 @@ class Response:
     def applied(self, samples: Samples) -> Samples:
         """Linear convolution, by overlap and save."""
         reach = int(abs(self.delays[self.taps != 0]).max(initial=0))
-        size = max(1024, 1 << (8 * reach).bit_length())
+        size = max(1024, 1 << max(8 * reach, len(self.delays)).bit_length())
         hop = size - 2 * reach
         wide = NUMPY.pad(samples, reach, reach + -len(samples) % hop)
         blocks = np.lib.stride_tricks.sliding_window_view(wide, size)[::hop]
@@ -68,24 +69,14 @@ class Response:
         return np.ravel(fft.ifft(spectra, overwrite_x=True)[:, reach : reach + hop])[: len(samples)]
 
 
-def slow_ratio(correlation: Array, energy: Array, shortest: int = 1) -> Array:
+def slow_ratio(correlation: Array, energy: Array) -> Samples:
     """g in correlation = g * energy + noise, smoothed over the span that predicts best.
 
     Each item is predicted from its neighbours alone, so that noise is not followed.
     """
-    best, ratio, span = -np.inf, np.zeros_like(correlation), 2 * shortest + 1
-    both = np.stack([correlation.real, correlation.imag, energy]).astype(np.float64)
-    tiny = 1e-9 * both[2].mean() + 1e-30
-    while span == 2 * shortest + 1 or span < 4 * len(energy):
-        sums = span * moving_average(
-            moving_average(both, span, mode="constant"), span, mode="constant"
-        )
-        others = sums - both
-        guess = others[:2] / (abs(others[2]) + tiny)
-        fit = np.sum(guess * (2 * both[:2] - guess * both[2]))
-        if fit > best:
-            best, ratio = fit, (sums[0] + 1j * sums[1]) / (abs(sums[2]) + tiny)
-        span = 2 * span + 1
+    terms = np.array([correlation.real, correlation.imag, energy], np.float64)
+    ratio = np.empty(len(energy), np.complex64)
+    kernels.call("slow_ratio", terms, len(ratio), 1e-9 * terms[2].mean() + 1e-30, ratio)
     return ratio
 
 

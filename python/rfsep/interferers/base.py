@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from rfsep.arrays import Array, Samples, squared
+from rfsep.arrays import Array, Samples, percentile, squared
 from rfsep.detection.belief import InterfererModel, Spectrogram
 from rfsep.dsp.filters import moving_average
 from rfsep.dsp.stft import stft
@@ -71,9 +71,11 @@ def unexplained(residual: Samples, expected: Array) -> tuple[Array, Array]:
     hop = expected.shape[1] // 2
     found = squared(stft(residual, hop)) * np.float32(1 / hop)
     # A burst must not raise the floor, so the frames that hold one are left out of it.
-    excess = (found - expected).mean(1)
-    calm = excess <= np.median(excess) + found.mean(1).clip(max=np.median(found.mean(1)))
-    steady = moving_average(found[calm].mean(0) - 1.1 * expected[calm].mean(0), 3, mode="wrap")
+    across = np.full(2 * hop, 0.5 / hop, np.float32)
+    level = found @ across
+    excess = level - expected @ across
+    calm = (excess <= percentile(excess) + np.minimum(level, percentile(level))).astype(np.float32)
+    steady = moving_average((calm @ found - 1.1 * (calm @ expected)) / calm.sum(), 3, mode="wrap")
     floor = np.maximum(steady, LEAST_NOISE)
     nearby = moving_average(found - 2 * (expected + floor), 9, 1, "wrap")
     return floor, np.maximum(nearby, 0)

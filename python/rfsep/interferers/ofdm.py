@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from rfsep.arrays import Array, Samples, decibels, power, squared
+from rfsep.arrays import Array, Samples, decibels, percentile, power, squared
 from rfsep.detection.belief import Belief, Spectrogram, frame_axes, onsager
 from rfsep.dsp.estimation import Response, between_blocks, block_sums, slow_ratio
 from rfsep.dsp.filters import moving_average
@@ -127,11 +127,13 @@ class OfdmInterferer(Interferer):
                 step / (step - 1)
             )
         energy = squared(residual) + np.float32(1e-20)
-        threshold = IMPULSE * np.percentile(energy[::16], 60)
+        threshold = IMPULSE * percentile(energy[::16], 60)
         return np.asarray(residual * np.maximum(1 - threshold / energy, 0))
 
     def _frequencies(self, carriers: range) -> Array:
-        return np.asarray(self._carrier + np.array(carriers) / self._structure.useful)
+        return np.asarray(
+            self._carrier + np.arange(carriers.start, carriers.stop) / self._structure.useful
+        )
 
     def _at(self, noise: Spectrogram, carriers: range) -> Array:
         useful = self._structure.useful
@@ -153,13 +155,13 @@ class OfdmInterferer(Interferer):
         blind = estimate_blindly(grid.aligned(spectra), noise, grid.carriers, size, runs, reach)
         # A delay common to all symbols may as well be the channel's. This one puts the symbols on
         # whole samples, where the transmitter had them if it ran at this rate.
-        common = np.median(blind.delays)
+        common = percentile(blind.delays)
         positions = grid.position(self._starts) + blind.delays - common
         common += np.angle(np.exp(2j * np.pi * positions).sum()) / (2 * np.pi)
         self._starts, self._gains = self._starts + step * (blind.delays - common), blind.gains
-        channel = blind.channel * np.exp(-2j * np.pi * np.array(grid.carriers) * common / size)
+        channel = blind.channel * np.exp(-2j * np.pi * grid.numbers * common / size)
         self._channel = Response(size, math.ceil(prefix) + 8)
-        self._bins = np.array(grid.carriers) % size
+        self._bins = grid.numbers % size
         weights = self._in_use * blind.confidence / (squared(channel) + noise)
         self._sums = np.zeros((2, size), np.complex64)
         self._sums[:, self._bins] = channel * weights, weights
@@ -247,7 +249,7 @@ class OfdmInterferer(Interferer):
         ends = self._starts + self._structure.useful
         gaps, prefix = self._starts[1:] - ends[:-1], self._structure.prefix
         joined = gaps < prefix + max(prefix / 2, self._structure.useful / 15)
-        usual = np.median(gaps[joined]) if joined.any() else prefix
+        usual = percentile(gaps[joined]) if joined.any() else prefix
         return self._starts - np.r_[usual, np.where(joined, gaps, usual)], ends
 
     def _prepare_updates(self, band: tuple[float, float]) -> None:
@@ -363,7 +365,7 @@ def _timing_errors(
     received: Samples, fitted: Samples, weights: Array, grid: SymbolGrid
 ) -> tuple[Array, Array]:
     """Each symbol's further delay and gain, by least squares with a weak pull towards none."""
-    slopes = (2 * np.pi / grid.size * np.array(grid.carriers)).astype(np.float32)
+    slopes = (2 * np.pi / grid.size * grid.numbers).astype(np.float32)
     from_middle, weighted = slopes - slopes.mean(), fitted.conj() * weights
     slip, energy = (received - fitted) * weighted, (fitted * weighted).real
     delay = -(slip @ from_middle).imag / (energy @ from_middle**2 + 10)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import fft
 
-from rfsep.arrays import Array, Samples, squared
+from rfsep.arrays import Array, Samples, percentile, squared
 from rfsep.dsp.filters import moving_average
 from rfsep.dsp.tones import phasor, tone
 from rfsep.interferers.harmonics import QAM64, ring_weights, unit_power
@@ -56,7 +56,7 @@ def estimate_blindly(
     scatter = moving_average(squared(fourth).sum(0), width) / (2 * width) + 1e-20
     snr = np.maximum(along, 0) ** 2 / scatter
     # Under the SOI, a slip of the phase is likely, and bridging the gap is the safer.
-    needed = np.where(noise > 4 * np.percentile(noise, 25), 60, 12)
+    needed = np.where(noise > 4 * percentile(noise, 25), 60, 12)
     channel, trusted = _unwrapped(level, reference, snr > needed)
     confidence = trusted * np.minimum(16 * snr, 4 * ELEMENTS_TO_A_LEVEL) / width
     return BlindEstimate(delays, levels * np.exp(0.25j * np.angle(turns)), channel, confidence)
@@ -67,7 +67,7 @@ def _symbol_levels(magnitude: Array, runs: Array) -> Array:
     power = magnitude * magnitude
     second, fourth = (np.bincount(runs, one.sum(1))[runs] for one in (power, power * power))
     levels = np.sqrt(fourth / (second + 1e-30))
-    usual = np.median(levels) + 1e-30
+    usual = percentile(levels) + 1e-30
     return np.asarray(
         np.where(abs(np.log(levels / usual + 1e-30)) > 0.25, levels / usual + 1e-9, 1)
     )
@@ -103,8 +103,8 @@ def _denoised(response: Array) -> Array:
     """With only the delays that stand above the noise."""
     taps = fft.ifft(response, fft.next_fast_len(2 * len(response)))
     power = moving_average(squared(taps), 3, mode="wrap") + 1e-30
-    power[abs(fft.fftfreq(len(taps))) > LONGEST_LAG] = np.median(power)
-    threshold = min(4 * np.median(power), power.max() / 2)
+    power[abs(fft.fftfreq(len(taps))) > LONGEST_LAG] = percentile(power)
+    threshold = min(4 * percentile(power), power.max() / 2)
     return np.asarray(fft.fft(taps * np.maximum(1 - threshold / power, 0))[: len(response)])
 
 
@@ -116,7 +116,7 @@ def _aligned(
     most = min(int(4 * reach * bins / size) + 1, bins // 2 - 1)
     surface = squared(fft.ifft(products, bins, norm="forward")[:, np.arange(-most, most + 1)])
     noise = squared(products).sum(1) + 1e-30
-    pooled = int(WANTED_SNR / max(np.median(surface.max(1) / noise) - 3, 1)) // 2
+    pooled = int(WANTED_SNR / max(percentile(surface.max(1) / noise) - 3, 1)) // 2
     if pooled:
         index, sums = np.arange(len(runs)), np.cumsum(np.pad(surface, ((1, 0), (0, 0))), 0, float)
         low = np.maximum(index - pooled, np.searchsorted(runs, runs))
@@ -181,10 +181,10 @@ def _by_stretches(channel: Array, reference: Array, trusted: Array, bins: int) -
     turns = _quarter_turn(stretches.conj() @ path)
     taps = fft.ifft(stretches, bins)
     taps = taps[:, np.argsort(squared(taps).sum(0))[-256:]]
-    noise = 1e-3 * squared(turns @ taps).max()
+    total = turns @ taps
+    noise = 1e-3 * squared(total).max()
     for one in reversed(range(len(longest))):
-        turns[one] = 0
-        turns[one] = QUARTER_TURNS[
-            _spread(turns @ taps + QUARTER_TURNS[:, None] * taps[one], noise).argmin()
-        ]
+        trials = total + (QUARTER_TURNS - turns[one])[:, None] * taps[one]
+        best = _spread(trials, noise).argmin()
+        turns[one], total = QUARTER_TURNS[best], trials[best]
     return np.asarray(turns @ stretches)

@@ -34,7 +34,8 @@ class SymbolGrid:
         taper: int = 0,
     ) -> None:
         self._lattice, self.size, self.carriers, self._taper = lattice, size, carriers, taper
-        self._bins = np.array(carriers) % size
+        self.numbers = np.arange(carriers.start, carriers.stop)
+        self._bins = self.numbers % size
         self._windows = np.rint(self.position(starts)).astype(int) - early
         self.retime(starts)
 
@@ -43,9 +44,9 @@ class SymbolGrid:
 
     def retime(self, starts: Array, gains: Array | float = 1.0) -> None:
         """`gains` is what each symbol is received with."""
-        delays = self._windows - self.position(starts)
-        self._sending = ramps(delays, self.carriers, self.size, gains)
-        self._receiving = ramps(-delays, self.carriers, self.size, 1 / np.asarray(gains))
+        self._delays, self._gains = self._windows - self.position(starts), np.asarray(gains)
+        self._sending: Samples | None = None
+        self._receiving: Samples | None = None
 
     def spectra(self, samples: Samples) -> Samples:
         """Before `aligned`, so that the timing can change without another FFT."""
@@ -65,6 +66,8 @@ class SymbolGrid:
         return np.asarray(fft.fft(rows[:, taper:], norm="ortho").take(self._bins, 1))
 
     def aligned(self, spectra: Samples) -> Samples:
+        if self._receiving is None:
+            self._receiving = ramps(-self._delays, self.carriers, self.size, 1 / self._gains)
         return np.asarray(spectra * self._receiving)
 
     def lay_out(self, begins: Array, ends: Array) -> None:
@@ -87,6 +90,8 @@ class SymbolGrid:
         self._edge_weights = ((nearest + 0.5 - edges - (nearest >= edges)) * [1, -1]).ravel()
 
     def modulate(self, elements: Array) -> Samples:
+        if self._sending is None:
+            self._sending = ramps(self._delays, self.carriers, self.size, self._gains)
         spectra = np.zeros((len(elements), self.size), np.complex64)
         spectra[:, self._bins] = elements * self._sending
         bodies = NUMPY.pad(fft.ifft(spectra, norm="ortho", overwrite_x=True).ravel(), 1, 0)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft
 
-from rfsep.arrays import NUMPY, Array, Samples, decibels, squared
+from rfsep.arrays import NUMPY, Array, Samples, decibels, percentile, squared
 from rfsep.detection.belief import Belief, Spectrogram, frame_axes
 from rfsep.detection.decisions import soft_decisions
 from rfsep.detection.sequence import PulseTrain, PulseTrainModel
@@ -82,7 +82,7 @@ class CarrierStructure(Modulation):
         blocks = block_sums((feature - feature.mean()) * tone(-frequency, len(samples)), 64)
         lines = squared(fft.fft(blocks.astype(complex)))
         near = max(len(lines) // 32, 1)
-        return bool(max(lines[:near].max(), lines[-near:].max()) > 12 * np.median(lines))
+        return bool(max(lines[:near].max(), lines[-near:].max()) > 12 * percentile(lines))
 
     def describe(self, constellation: str) -> str:
         return f"{constellation} at {self.period:.3g} samples a symbol"

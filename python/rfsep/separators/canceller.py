@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rfsep.arrays import SILENT, Array, Samples, power, squared
+from rfsep.arrays import SILENT, Array, Samples, percentile, power, squared
 from rfsep.detection.band_model import BandSoi
 from rfsep.dsp.estimation import between_blocks, block_sums
 from rfsep.dsp.filters import moving_average
@@ -139,7 +139,7 @@ class Canceller(Separator):
         mixture, back = _centred(window, self.band)
         outside = mixture - BandSoi(self.band, mixture).within(mixture)
         beyond, brief = _level(outside, SCENE), _level(outside, BURST)
-        is_burst = brief > LOUD * np.percentile(brief, 10)
+        is_burst = brief > LOUD * percentile(brief, 10)
         is_burst &= brief > SWAMPED * (1 - 1 / self.band.basis.duration) * _level(mixture, BURST)
         if not (is_burst.any() or np.any(beyond >= self._outside / 10 * _level(mixture, SCENE))):
             return np.zeros_like(window)
