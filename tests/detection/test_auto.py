@@ -115,6 +115,26 @@ def test_it_is_no_worse_than_general_and_knows_its_errors(family):
         assert auto < 2 * predicted + 1e-3
 
 
+def packets(*senders):
+    """From each in turn. A sender is its channel, its carrier offset and its data's prefix."""
+    rng, parts = np.random.default_rng(5), []
+    for taps, offset, prefix in senders * 50:
+        grid = np.zeros((rng.integers(15, 30), 64), complex)
+        grid[:, np.r_[-26:0, 1:27]] = 1j ** rng.integers(4, size=(len(grid), 52))
+        sent = np.fft.ifft(grid)[:, np.r_[-prefix:64]].ravel()
+        sent = np.convolve(sent, taps) * phasor(offset * np.arange(len(sent) + len(taps) - 1))
+        parts += [sent, np.zeros(rng.integers(100, 300))]
+    return normalised(np.concatenate(parts)[:LENGTH]).astype(np.complex64)
+
+
+@pytest.mark.parametrize("second", [([0.6, -0.6j, 0.4], -2e-3, 16), ([1, 0.3], 1e-3, 8)])
+def test_packets_from_two_senders_are_both_taken_away(second):
+    first = [1, 0.3], 1e-3, 16
+    scene = mixed("ofdm", packets(first, first, second), -18)
+    assert scored("general", "ofdm", *scene)[0] > 0.3
+    assert scored("auto", "ofdm", *scene)[0] < 0.03
+
+
 def test_silence_and_short_inputs():
     for mixture in (np.zeros(FRAME, np.complex64), 8 * interferer("OFDM")[:700]):
         estimate, llr = separate(separator_for("auto"), mixture)

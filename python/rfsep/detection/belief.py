@@ -24,6 +24,8 @@ class Spectrogram(NamedTuple):
     """In samples."""
     frequencies: Array
     """In cycles a sample. Beyond them, the outermost values hold."""
+    prefixes: tuple[int, Array] | None = None
+    """Where the signal repeats itself, as OFDM does: a lag, and which samples recur that late."""
 
     @staticmethod
     def steady(values: Array, frequencies: Array) -> "Spectrogram":
@@ -42,7 +44,10 @@ class Spectrogram(NamedTuple):
             values = moving_average(values, width, 0)
         assert values.shape == (len(self.times), len(self.frequencies))
         out = np.empty((len(times), len(frequencies)), np.float32)
-        axes = (np.ascontiguousarray(one, float) for one in (*self[1:], times, frequencies))
+        axes = (
+            np.ascontiguousarray(one, float)
+            for one in (self.times, self.frequencies, times, frequencies)
+        )
         with_lengths = chain.from_iterable((axis, len(axis)) for axis in axes)
         kernels.call("look_up", np.ascontiguousarray(values, np.float32), *with_lengths, out)
         return out

@@ -140,6 +140,8 @@ class OfdmSoi(SoiModel):
         self._filled = (
             waveform.spectrum(fft.fftfreq(2 * self.HOP)) * waveform.fft_size / waveform.duration
         )
+        is_prefix = (start + np.arange(count)) % waveform.period < waveform.prefix
+        self._prefixes = waveform.fft_size, is_prefix
         self._across = max(5, waveform.fft_size // 16) | 1
 
     def _local(self, values: Array) -> Array:
@@ -193,7 +195,8 @@ class OfdmSoi(SoiModel):
         posterior = self.estimate()
         echo, ratio = onsager(observed - posterior, divergence)
         spread = ratio * in_frames(decided.noise) / np.float32(self._tapering)
-        return Belief(posterior - echo, Spectrogram.of_frames(spread, self._lattice))
+        density = Spectrogram.of_frames(spread, self._lattice)
+        return Belief(posterior - echo, density._replace(prefixes=self._prefixes))
 
 
 def soi_model(waveform: Waveform, start: int, count: int) -> SoiModel:

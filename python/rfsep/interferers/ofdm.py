@@ -1,12 +1,12 @@
 """An OFDM interferer: demodulated across its band once, and then again and again near the SOI."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import fft
 
-from rfsep.arrays import Array, Samples, decibels, percentile, power, squared
+from rfsep.arrays import Array, Floats, Samples, decibels, percentile, power, squared
 from rfsep.detection.belief import Belief, Spectrogram, frame_axes, onsager
 from rfsep.dsp.estimation import Response, between_blocks, block_sums, slow_ratio
 from rfsep.dsp.filters import moving_average
@@ -17,7 +17,9 @@ from rfsep.interferers.ofdm_blind import estimate_blindly
 from rfsep.interferers.ofdm_modem import SymbolGrid
 from rfsep.interferers.ofdm_timing import Timing, find_symbols, lag_products
 from rfsep.interferers.resource_grid import Elements, ResourceGrid
+from rfsep.interferers.stations import Station, with_other_stations
 
+MANY_SYMBOLS = 100  # in a stretch, for several senders' packets to be told apart
 HOP = 32  # of the STFT, in samples of the lattice
 GAIN_BLOCK = 64  # samples to each measurement of the phase noise
 NEIGHBOURS = 48  # elements over which variances are averaged
@@ -28,6 +30,7 @@ DECIDED = 1e-3  # the posterior variance of elements that another round would no
 SCATTERED = 1.5  # times the expected scatter, at which elements are decided again
 SOI_TOLERANCE = 0.3  # by which the SOI's model may misjudge its own variance
 NULL = 0.08  # of its neighbours' power, under which a subcarrier is empty
+MISFIT = 1.5  # times the scatter of a good symbol, beyond which a symbol has noise of its own
 SCALES = (0.8, 0.9, 1.0, 1.1)
 PARTS = 5  # of the SOI's band, which it may fill unevenly
 MOST_ROUNDS = 8
@@ -53,12 +56,33 @@ class OfdmStructure(Modulation):
     def fit(
         self, observed: Samples, noise: Spectrogram, band: tuple[float, float]
     ) -> Interferer | None:
-        if len(observed) < 2 * self.period:
+        if len(observed) < 2 * self.period or not (first := self._fit_one(observed, noise, band)):
             return None
-        timing = find_symbols(observed, self.useful, self.prefix, self.bandwidth)
-        if len(timing.starts) < 2:
-            return None
-        return OfdmInterferer(self, timing, observed, noise, band)
+        if len(observed) < MANY_SYMBOLS * self.period:
+            return first
+        shorter = replace(self, prefix=self.prefix / 2)  # a sender may choose that for its data
+
+        def another(rest: Samples) -> Station | None:
+            found = [(one, one._timing(rest, None)) for one in (self, shorter) if one.prefix >= 4]
+            structure, timing = max(found, key=lambda pair: pair[1].score, default=(self, None))
+            return structure._fit_one(rest, noise, band, timing)
+
+        return with_other_stations(first, observed, another)
+
+    def _timing(self, observed: Samples, noise: Spectrogram | None) -> Timing:
+        return find_symbols(observed, self.useful, self.prefix, self.bandwidth, noise)
+
+    def _fit_one(
+        self,
+        observed: Samples,
+        noise: Spectrogram,
+        band: tuple[float, float],
+        timing: Timing | None = None,
+    ) -> Station | None:
+        timing = timing or self._timing(observed, noise)
+        return (
+            OfdmInterferer(self, timing, observed, noise, band) if len(timing.starts) > 1 else None
+        )
 
     def is_present(self, samples: Samples) -> bool:
         if len(samples) < 2 * self.period:
@@ -71,7 +95,7 @@ class OfdmStructure(Modulation):
         return f"OFDM with {constellation}, FFT {self.useful:.0f}, prefix {self.prefix:.0f}"
 
 
-class OfdmInterferer(Interferer):
+class OfdmInterferer(Station):
     """element[i, k] = gain[i] channel[k] x[i, k] + noise, for symbol i and subcarrier k."""
 
     def __init__(
@@ -83,7 +107,7 @@ class OfdmInterferer(Interferer):
         band: tuple[float, float],
     ) -> None:
         self._structure, self._carrier, self._count = structure, timing.carrier, len(observed)
-        self._starts, self._resources = timing.starts, ResourceGrid()
+        self._starts, self._runs, self._resources = timing.starts, timing.runs, ResourceGrid()
         size = fft.next_fast_len(round(structure.useful))
         lattice = Lattice(len(observed), structure.useful / size, timing.carrier, zeros=SHARP)
         samples = lattice.take(observed)
@@ -200,10 +224,9 @@ class OfdmInterferer(Interferer):
             fitted, doubt = elements.mean * channel, elements.variance * squared(channel)
             delay, turn = _timing_errors(received, fitted, 1 / (noise + doubt), grid)
             self._starts, self._gains = self._starts + step * delay, self._gains * turn
-            self._attenuation = (1 / squared(self._gains)).astype(np.float32)[:, None]
             grid.retime(self._starts, self._gains)
             received = grid.aligned(spectra)
-            self._fit_floor((squared(received - fitted) + doubt) / self._attenuation)
+            self._fit_noise(squared(received - fitted) + doubt)
             # Away from the SOI, which later updates see to, there may be nothing left to decide.
             level = noise.mean(0)
             clear = level <= 1.5 * np.sort(level)[len(level) // 3]
@@ -213,9 +236,12 @@ class OfdmInterferer(Interferer):
         self._resources.learn(prune=True)
         self._elements, self._received, self._fitted = elements, received, fitted
 
-        self.clarity = _clarity(received, noise, elements.log_likelihood, squared(fitted) + doubt)
+        self._evidence = received, noise, elements.log_likelihood, squared(fitted) + doubt
+        self.clarity = _clarity(*self._evidence)
         self.constellation = self._resources.constellations
-        self.snr_db = decibels(power(fitted) / float(self._floor.mean() * self._attenuation.mean()))
+        self.snr_db = decibels(
+            power(fitted) / float(self._floor.mean() * percentile(self._attenuation[:, 0]))
+        )
 
     def _choose_scale(self, received: Samples, noise: Array) -> None:
         """The moments give the channel's level only to within 2 dB, where constellations mix."""
@@ -233,6 +259,14 @@ class OfdmInterferer(Interferer):
         self._resources.learn(prune=True, sample=True)
         response.taps = response.taps * scale
         self._floor = self._floor + np.float32(BLUR) * squared(response.values[self._bins])
+
+    def _fit_noise(self, scatter: Array) -> None:
+        """A few symbols that do not fit, such as another station's, must not raise the floor."""
+        energy = squared(self._gains).astype(np.float32)[:, None]
+        ratios = (scatter * energy / (self._soi_noise + self._floor)).mean(1)
+        misfit = np.maximum(ratios / (MISFIT * percentile(ratios, 30) + 1e-20), 1)[:, None]
+        self._attenuation = misfit / energy
+        self._fit_floor(scatter / self._attenuation)
 
     def _fit_floor(self, scatter: Array) -> None:
         """Under the SOI's uncertainty the floor cannot be seen, so it is taken from around it."""
@@ -331,6 +365,16 @@ class OfdmInterferer(Interferer):
         mean = self._first_estimate + self._lattice.give(self._correction - echo)
         return Belief(mean, Spectrogram.of_frames(own + floor + bursts, self._lattice))
 
+    def clarities(self) -> Floats:
+        advantages, sent = _advantages(*self._evidence, step=1)
+        sums, counts = (np.bincount(self._runs, one.sum(1)) for one in (advantages * sent, sent))
+        edges = np.maximum.accumulate(np.rint(np.stack(self._bounds(), 1)).ravel()).clip(
+            0, self._count
+        )
+        levels = np.full(len(edges) + 1, -np.inf, np.float32)
+        levels[1::2] = (sums / (counts + 10))[self._runs]
+        return levels.repeat(np.diff(edges, prepend=0, append=self._count).astype(int))
+
     def clarity_under_soi(self) -> float:
         count, clarities = min(PARTS, len(self._near)), []
         parts = (np.array_split(one, count, 1) for one in self._latest)
@@ -343,14 +387,22 @@ class OfdmInterferer(Interferer):
         return np.asarray(self._first_estimate + self._lattice.give(self._correction))
 
 
-def _clarity(received: Samples, noise: Array, log_likelihood: Array, energy: Array) -> float:
-    """Of the elements whose `energy` shows that they were sent."""
-    some = np.s_[:, :: received.size // 4000 + 1]
-    noise, strength = noise[some], squared(received[some])
+def _advantages(
+    received: Samples, noise: Array, log_likelihood: Array, energy: Array, step: int
+) -> tuple[Array, Array]:
+    """Of some subcarriers' elements over Gaussian ones; and whether `energy` shows one was sent."""
+    noise, strength = noise[:, ::step], squared(received[:, ::step])
     total = np.maximum(moving_average(strength, NEIGHBOURS // 4, 1), noise)
-    advantage = log_likelihood[some] + np.log(total / noise) + strength / total
-    sent = energy[some] > 3 * noise
-    return float(advantage[sent].sum() / (np.count_nonzero(sent) + 100))
+    return log_likelihood[:, ::step] + np.log(total / noise) + strength / total, energy[
+        :, ::step
+    ] > 3 * noise
+
+
+def _clarity(received: Samples, noise: Array, log_likelihood: Array, energy: Array) -> float:
+    advantages, sent = _advantages(
+        received, noise, log_likelihood, energy, received.size // 4000 + 1
+    )
+    return float(advantages[sent].sum() / (np.count_nonzero(sent) + 100))
 
 
 def _in_use(spectra: Samples, noise: Array) -> Array:

@@ -22,6 +22,8 @@ STRETCH = 96  # subcarriers over which the phase is trusted not to slip
 MOST_STRETCHES = 48
 QUARTER_TURNS = np.array([1, 1j, -1, -1j], np.complex64)
 STRONG_PATHS = (0.13, 0.08, 0.05)  # in amplitude, of the strongest
+WEAK_SNR = 12.0  # under which that peak may be chance
+LONGEST_POOL = 40  # symbols to each side
 WANTED_SNR = 40.0  # of a symbol's timing peak; neighbours are pooled until it is reached
 
 
@@ -118,17 +120,24 @@ def _aligned(
     noise = squared(products).sum(1) + 1e-30
     pooled = int(WANTED_SNR / max(percentile(surface.max(1) / noise) - 3, 1)) // 2
     if pooled:
-        index, sums = np.arange(len(runs)), np.cumsum(np.pad(surface, ((1, 0), (0, 0))), 0, float)
-        low = np.maximum(index - pooled, np.searchsorted(runs, runs))
-        surface = (
-            sums[np.minimum(index + pooled + 1, np.searchsorted(runs, runs, "right"))] - sums[low]
-        )
+        surface = _pooled(surface, runs, pooled)
+    # A symbol too dense for a peak of its own keeps to the others of its run.
+    if (is_weak := surface.max(1) < WEAK_SNR * noise).any():
+        surface[is_weak] += _pooled(surface, runs, LONGEST_POOL)[is_weak]
     peak = surface[:, 1:-1].argmax(1) + 1
     below, at, above = np.sqrt(abs(np.take_along_axis(surface, peak[:, None] + [-1, 0, 1], 1))).T
     offset = np.clip((above - below) / (2 * (2 * at - above - below) + 1e-30), -1, 1)
     delays = (peak - most + offset) * size / (4 * bins)
     aligned = fourth * ramps(4 * delays, carriers, size)
     return delays, np.exp(1j * np.angle(aligned @ reference.conj())), aligned
+
+
+def _pooled(rows: Array, runs: Array, reach: int) -> Array:
+    """The mean of each row and those within `reach` of it in the same run."""
+    index, sums = np.arange(len(runs)), np.cumsum(np.pad(rows, ((1, 0), (0, 0))), 0, float)
+    low = np.maximum(index - reach, np.searchsorted(runs, runs))
+    high = np.minimum(index + reach + 1, np.searchsorted(runs, runs, "right"))
+    return np.asarray((sums[high] - sums[low]) / (high - low)[:, None])
 
 
 def _unwrapped(level: Array, reference: Array, clear: Array) -> tuple[Array, Array]:

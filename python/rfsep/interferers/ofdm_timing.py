@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rfsep.arrays import Array, Samples, squared
+from rfsep.detection.belief import Spectrogram
 from rfsep.dsp import kernels
 from rfsep.dsp.filters import moving_average
 
@@ -27,16 +28,24 @@ class Timing(NamedTuple):
     """The number of the evenly spaced run that each symbol is in."""
     carrier: float
     """The offset from the nearest subcarrier, in cycles a sample."""
+    score: float
+    """In nats, against there being no symbols."""
 
 
 def lag_products(samples: Samples, lag: int) -> Samples:
     return np.asarray(samples[lag:] * samples[:-lag].conj())
 
 
-def find_symbols(samples: Samples, useful: float, prefix: float, bandwidth: float) -> Timing:
-    """`bandwidth` is the share of the band that the signal fills."""
+def find_symbols(
+    samples: Samples, useful: float, prefix: float, bandwidth: float, soi: Spectrogram | None = None
+) -> Timing:
+    """`bandwidth` is the share of the band that the signal fills. `soi` is what is left of that."""
     lag, length, period = round(useful), max(round(prefix), 2), useful + prefix
     products, energy = lag_products(samples, lag), squared(samples)
+    if soi and soi.prefixes and soi.prefixes[0] == lag:  # its prefixes would pass for these
+        is_prefix = soi.prefixes[1][: len(products)]
+        excess = products.real[is_prefix].mean() - products.real[~is_prefix].mean()
+        products[is_prefix] -= np.clip(excess, 0, soi.values.mean() * period / useful)
     terms = np.stack([products.real, products.imag, (energy[lag:] + energy[:-lag]) * 0.5])
     real, imag, level = moving_average(terms, length, mode="constant")[:, length // 2 : -length]
     coherence = (real * real + imag * imag) / (level * level + np.float32(1e-20))
@@ -64,6 +73,7 @@ def find_symbols(samples: Samples, useful: float, prefix: float, bandwidth: floa
         found + length,
         runs,
         float(np.angle(turn)) / (2 * np.pi * useful),
+        float(score[found].sum()),
     )
 
 
