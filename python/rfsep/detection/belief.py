@@ -1,7 +1,6 @@
 """What the two models tell each other."""
 
 from abc import ABC, abstractmethod
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -44,12 +43,10 @@ class Spectrogram(NamedTuple):
             values = moving_average(values, width, 0)
         assert values.shape == (len(self.times), len(self.frequencies))
         out = np.empty((len(times), len(frequencies)), np.float32)
-        axes = (
-            np.ascontiguousarray(one, float)
-            for one in (self.times, self.frequencies, times, frequencies)
-        )
-        with_lengths = chain.from_iterable((axis, len(axis)) for axis in axes)
-        kernels.call("look_up", np.ascontiguousarray(values, np.float32), *with_lengths, out)
+        axes: list[Array | int] = []
+        for axis in (self.times, self.frequencies, times, frequencies):
+            axes += np.ascontiguousarray(axis, float), len(axis)
+        kernels.call("look_up", np.ascontiguousarray(values, np.float32), *axes, out)
         return out
 
 
