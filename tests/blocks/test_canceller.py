@@ -173,3 +173,20 @@ def test_inspect(rfsep_command, make, expected):
     assert {key: found[key] for key in expected} == expected
     assert ("nothing to gain" in rfsep_command("inspect", "in.cf32")) != found["can_gain"]
     assert Path("inspect.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(("sps", "sensitivity", "preamble"), [(13, 0.2, 0x55), (11, 0.22, 0x7E)])
+@pytest.mark.parametrize("sinr_db", [11, 13])
+def test_a_preamble_on_top_is_not_taken_for_the_interferer(sps, sensitivity, preamble, sinr_db):
+    data = np.random.default_rng(0).integers(256, size=1200, dtype=np.uint8)
+    data[np.arange(len(data)) % 300 < 30] = preamble
+    sent = run_block(digital.gfsk_mod(sps, sensitivity, 0.9), data)[0].data[:LENGTH]
+    mixture = sent + interferer("fm") * np.float32(10 ** (-sinr_db / 20)) + noise(LENGTH, -20)
+    removed = mixture - separate(Canceller(Band(1 / 8)), mixture)[0]
+    assert np.mean(abs(removed.reshape(-1, 640)) ** 2, 1).max() < 0.4
+
+
+def test_a_tone_far_beyond_the_band_costs_the_band_nothing():
+    mixture = wanted("bpsk") + 3 * tone(0.3, LENGTH) + noise(LENGTH, -30)
+    cancelled = separate(Canceller(Band(1 / 8)), mixture)[0]
+    assert distortion_db(cancelled, wanted("bpsk")) < distortion_db(mixture, wanted("bpsk")) + 0.5

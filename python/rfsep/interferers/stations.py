@@ -77,4 +77,4 @@ class _Stations(Interferer):
         return np.choose(self._owners, [station.estimate() for station, _ in self._stations])
 
     def clarity_under_soi(self) -> float:
-        return self._stations[0][0].clarity_under_soi()
+        return min(station.clarity_under_soi() for station, _ in self._stations)

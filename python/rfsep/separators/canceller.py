@@ -32,14 +32,21 @@ BURST, ENVELOPE, SCENE = 3, 33, 257  # blocks over which each is judged
 OUTSIDE = 0.1  # of its power, that a signal must have beyond the band to be the interferer
 CONSTANT = 1.2  # the kurtosis of a constant envelope 10 dB above the noise
 LOUD = 4.0  # times the quiet level beyond the band, for a burst
+SUDDEN = 3.0  # times the usual level of what is removed; it then needs that much more `OUTSIDE`
+SLIGHT = 0.06  # of the wanted power: in the band, the network would err by more than it removes
 SWAMPED = 0.97  # of white noise's share beyond the band; less, and the SOI may still be decodable
 DECODED = 0.25  # of the power in the band, that may be left of a demodulated interferer
 CLEAR_UNDER_SOI = 0.15  # nats a symbol
+DENSE, CLEAR_IF_DENSE = "64-QAM", 0.4  # its points lie close enough to take in any signal
 UPDATES = 2
 
 
 def _level(samples: Samples, blocks: int) -> Array:
     return moving_average(block_sums(squared(samples), BLOCK).astype(float), blocks, mode="reflect")
+
+
+def _faded(is_chosen: Array, count: int) -> Array:
+    return between_blocks(is_chosen.astype(float), BLOCK, count)
 
 
 def _centred(samples: Samples, band: Band) -> tuple[Samples, Samples]:
@@ -69,7 +76,8 @@ def _demodulated(
         return None
     for _ in range(UPDATES):
         interferer.update(mixture, soi.density(mixture - interferer.estimate()))
-    if not interferer.clarity_under_soi() > CLEAR_UNDER_SOI:
+    needed = CLEAR_IF_DENSE if DENSE in interferer.constellation else CLEAR_UNDER_SOI
+    if not interferer.clarity_under_soi() > needed:
         return None
     removed = interferer.estimate()
     inside, kept = soi.within(removed), soi.within(mixture - removed)
@@ -77,7 +85,7 @@ def _demodulated(
     is_decoded = _level(kept, ENVELOPE) < DECODED * _level(kept + inside, ENVELOPE)
     if not (np.isfinite(removed).all() and (chosen := is_other & is_decoded).any()):
         return None
-    removed = removed * back * between_blocks(chosen.astype(float), BLOCK, len(mixture))
+    removed = removed * back * _faded(chosen, len(mixture))
     return np.asarray(removed[len(before) :][: len(window)])
 
 
@@ -145,8 +153,13 @@ class Canceller(Separator):
             return np.zeros_like(window)
         removed = mixture - self._network.in_band(mixture[None], Band(self.band.width))[0]
         is_other = beyond >= self._outside * _level(removed, SCENE)
-        is_constant = (
-            BLOCK * _level(squared(removed), ENVELOPE) < CONSTANT * _level(removed, ENVELOPE) ** 2
-        )
-        chosen = is_burst | (is_other & is_constant)
-        return np.asarray(removed * back * between_blocks(chosen.astype(float), BLOCK, len(window)))
+        # For a moment, the network may take a wanted FSK signal that is on top for the interferer.
+        # One that really sets in makes the mixture louder, beyond the band too.
+        taken, level = _level(removed, ENVELOPE), _level(mixture, ENVELOPE)
+        is_real = level > percentile(level, 25) + taken / 2
+        is_real &= _level(outside, ENVELOPE) >= SUDDEN * self._outside * taken
+        is_other &= is_real | (taken < SUDDEN * percentile(taken, 25))
+        is_constant = BLOCK * _level(squared(removed), ENVELOPE) < CONSTANT * taken**2
+        reaches = _level(removed - outside, SCENE) > SLIGHT * _level(mixture - removed, SCENE)
+        chosen = reaches & (is_burst | (is_other & is_constant))
+        return np.asarray(removed * back * _faded(chosen, len(window)))
