@@ -190,3 +190,14 @@ def test_a_tone_far_beyond_the_band_costs_the_band_nothing():
     mixture = wanted("bpsk") + 3 * tone(0.3, LENGTH) + noise(LENGTH, -30)
     cancelled = separate(Canceller(Band(1 / 8)), mixture)[0]
     assert distortion_db(cancelled, wanted("bpsk")) < distortion_db(mixture, wanted("bpsk")) + 0.5
+
+
+def test_a_signal_is_not_removed_in_the_pauses_of_an_interferer():
+    is_on = np.arange(LENGTH) % 20_000 > 6000
+    beside, hiss = (
+        normalised(filtered(noise(LENGTH, seed=seed), lambda f, at=at: abs(f - at) < 0.05))
+        for seed, at in ((4, 0.12), (5, 0))
+    )
+    mixture = wanted() * tone(0.03, LENGTH) + hiss / 4 + beside * is_on + noise(LENGTH, -20)
+    removed = mixture - separate(Canceller(Band(1 / 8)), mixture)[0]
+    assert np.mean(abs(removed[~is_on]) ** 2) < 0.01

@@ -86,6 +86,12 @@ def amplitude(symbols: Array) -> Array:
     return np.asarray(np.sqrt(np.maximum(local, 1e-4 * local.mean())))
 
 
+def correlation(symbols: Array) -> float:
+    """The highest at any of the first lags, less what chance explains."""
+    lags = (abs(np.vdot(symbols[:-lag], symbols[lag:])) for lag in range(1, 16))
+    return float(max(lags) / (np.vdot(symbols, symbols).real + 1e-20) - 3 / len(symbols) ** 0.5)
+
+
 def _normalised(symbols: Array) -> Equalised:
     level = amplitude(symbols)
     return Equalised((symbols * (1 / level)).astype(np.complex64), level)

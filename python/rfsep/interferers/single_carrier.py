@@ -26,6 +26,7 @@ from rfsep.interferers.carrier_blind import (
     BlindEqualiser,
     Equalised,
     carrier_phase,
+    correlation,
     phase_of,
 )
 from rfsep.interferers.harmonics import QAM64
@@ -35,6 +36,7 @@ HOP = 16  # symbols, of the STFT
 PULSE_REACH = 24  # symbols to each side, echoes included
 MODEL_ERROR = 3e-4  # of the peak density: no frequency is trusted to be cleaner than this
 SEARCH_REACH = 14  # symbols
+TONES = 0.6  # the correlation of symbols that are only samples of a few tones
 CARRIER_DRIFT = 0.01  # cycles a symbol by which the carrier may have moved since it was found
 
 _RINGS = np.r_[
@@ -131,6 +133,7 @@ class CarrierInterferer(Interferer, PulseTrainModel):
         self._rotation = phasor(between_blocks(cycles, aliases, len(samples)))
         self._level = equalised.level / np.sqrt(np.mean(equalised.level**2))
         self.clarity, scatter = advantage(equalised.symbols, self._points, self._level**2)
+        self.clarity *= correlation(equalised.symbols) < TONES
         self.snr_db = decibels((1 - scatter) / scatter)
         start = np.full(self._count, scatter / (1 - scatter), np.float32)
         decided = soft_decisions(

@@ -23,7 +23,7 @@ from rfsep.dsp.estimation import block_sums, fine_lag, line_frequency
 from rfsep.dsp.filters import moving_average, spectral_density
 from rfsep.dsp.tones import phasor, tone
 from rfsep.interferers.base import Interferer, Modulation, Structure
-from rfsep.interferers.carrier_blind import BlindEqualiser, Equalised, phase_of
+from rfsep.interferers.carrier_blind import BlindEqualiser, Equalised, correlation, phase_of
 from rfsep.interferers.harmonics import ring_weights, unit_power
 from rfsep.interferers.ofdm import OfdmStructure
 from rfsep.interferers.ofdm_timing import find_symbols, lag_products
@@ -39,6 +39,7 @@ SPS = 1.9, 68
 LINE = 22.0  # a spectral line's power over its surroundings'; chance: once in 100,000 surveys
 CORRELATION = 13.0  # and a correlation's, which has to pass that test afterwards
 KEYED = 14.0  # and the carrier's line in the symbols' Mth power; chance: once in 100
+RANDOM = 0.12  # the most that data correlates with itself
 CLEAR = 0.04  # nats a symbol; a fit to noise or to FM has none
 WORTHWHILE_DB, EXACT_DB = 1.9, 6.1  # that a repetition takes away: to count, and to end the survey
 CONSTANT = 1.1  # the kurtosis of a constant envelope over a weak SOI
@@ -214,7 +215,7 @@ def _carrier_guesses(samples: Samples, band: _Band) -> Iterator[Modulation]:
     equalised = BlindEqualiser(
         guess.lattice(len(samples)).take(samples), guess.aliases
     ).constant_modulus()
-    if not _is_random(equalised.symbols):
+    if correlation(equalised.symbols) > RANDOM:  # data is not, once equalised; samples of FM are
         return
     trials = []
     for name, points in COMPLEX.items():
@@ -225,12 +226,6 @@ def _carrier_guesses(samples: Samples, band: _Band) -> Iterator[Modulation]:
     fit, name, carrier = max(trials)
     if fit > CLEAR / 4:
         yield CarrierStructure(sps, carrier, name, _aliases(sps, carrier, band))
-
-
-def _is_random(symbols: Samples) -> bool:
-    """Data is, once equalised. Samples of FM are not."""
-    lags = [abs(np.vdot(symbols[:-lag], symbols[lag:])) for lag in range(1, 16)]
-    return bool(max(lags) < (0.12 + 3 / len(symbols) ** 0.5) * np.vdot(symbols, symbols).real)
 
 
 def _is_keyed(equalised: Equalised, points: Constellation) -> bool:

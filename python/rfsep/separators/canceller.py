@@ -152,14 +152,23 @@ class Canceller(Separator):
         if not (is_burst.any() or np.any(beyond >= self._outside / 10 * _level(mixture, SCENE))):
             return np.zeros_like(window)
         removed = mixture - self._network.in_band(mixture[None], Band(self.band.width))[0]
-        is_other = beyond >= self._outside * _level(removed, SCENE)
-        # For a moment, the network may take a wanted FSK signal that is on top for the interferer.
-        # One that really sets in makes the mixture louder, beyond the band too.
-        taken, level = _level(removed, ENVELOPE), _level(mixture, ENVELOPE)
-        is_real = level > percentile(level, 25) + taken / 2
-        is_real &= _level(outside, ENVELOPE) >= SUDDEN * self._outside * taken
-        is_other &= is_real | (taken < SUDDEN * percentile(taken, 25))
-        is_constant = BLOCK * _level(squared(removed), ENVELOPE) < CONSTANT * taken**2
+        chosen = is_burst | self._has_envelope(mixture, removed, outside)
         reaches = _level(removed - outside, SCENE) > SLIGHT * _level(mixture - removed, SCENE)
-        chosen = reaches & (is_burst | (is_other & is_constant))
-        return np.asarray(removed * back * _faded(chosen, len(window)))
+        return np.asarray(removed * back * _faded(chosen & reaches, len(window)))
+
+    def _has_envelope(self, mixture: Samples, removed: Samples, outside: Samples) -> Array:
+        """Where `removed` has a constant envelope, and is not the wanted signal.
+
+        That may have one too, and the network may take it: in an interferer's pauses, or for a
+        moment when it is on top.
+        """
+        taken, level, beyond = (_level(one, ENVELOPE) for one in (removed, mixture, outside))
+        is_constant = BLOCK * _level(squared(removed), ENVELOPE) < CONSTANT * taken**2
+        shares = moving_average(np.stack([beyond, taken]) * is_constant, SCENE, mode="reflect")
+        # An interferer that sets in makes the mixture louder, beyond the band too.
+        sets_in = level > percentile(level, 25) + taken / 2
+        sets_in &= beyond >= SUDDEN * self._outside * taken
+        is_steady = taken < SUDDEN * percentile(taken, 25)
+        return np.asarray(
+            is_constant & (shares[0] >= self._outside * shares[1]) & (is_steady | sets_in)
+        )
