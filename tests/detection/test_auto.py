@@ -12,6 +12,7 @@ from rfsep.detection.belief import Spectrogram
 from rfsep.dsp.tones import phasor
 from rfsep.emitters.parts import normalised
 from rfsep.emitters.sources import open_source
+from rfsep.interferers.ofdm import OfdmStructure
 from rfsep.interferers.single_carrier import CarrierStructure
 from rfsep.separators import Stream, separate
 from rfsep.waveforms import FRAME, get_waveform
@@ -182,3 +183,11 @@ def test_a_carrier_whose_lattice_is_finer_than_the_samples_has_a_pulse():
     interferer.update(samples, white)
     pulse = abs(interferer.pulse_train(samples).pulse)
     assert abs(pulse.argmax() - len(pulse) // 2) <= 3
+
+
+def test_the_prefixes_show_the_soi_under_a_far_stronger_ofdm_interferer():
+    mixture, _ = mixed("qpsk", interferer("OFDM"), -18)
+    structure = OfdmStructure(512 * 1.0731, 36 * 1.0731, 0.6)
+    inside, outside = structure.density_beside(mixture, np.array([0, 0.2]))
+    assert inside == pytest.approx(get_waveform("qpsk").spectrum(np.zeros(1))[0], rel=0.4)
+    assert outside < inside / 20

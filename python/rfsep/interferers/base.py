@@ -62,6 +62,10 @@ class Modulation(Structure):
     ) -> Interferer | None:
         """None if it is not there. Updates will change the observation only within `band`."""
 
+    def density_beside(self, samples: Samples, frequencies: Array) -> Array | None:
+        """That of all else in the samples, if it can be measured without demodulating."""
+        return None
+
 
 def unexplained(residual: Samples, expected: Array) -> tuple[Array, Array]:
     """The noise floor in each bin of an STFT, and whatever stands above that for a while.

@@ -11,6 +11,7 @@ from rfsep.detection.belief import Belief, Spectrogram, frame_axes, onsager
 from rfsep.dsp.estimation import Response, between_blocks, block_sums, slow_ratio
 from rfsep.dsp.filters import moving_average
 from rfsep.dsp.lattice import GENTLE_PASSBAND, SHARP, Lattice
+from rfsep.dsp.polyphase import low_pass
 from rfsep.dsp.stft import frame_means
 from rfsep.interferers.base import LEAST_NOISE, Interferer, Modulation, unexplained
 from rfsep.interferers.ofdm_blind import estimate_blindly
@@ -20,6 +21,7 @@ from rfsep.interferers.resource_grid import Elements, ResourceGrid
 from rfsep.interferers.stations import Station, with_other_stations
 
 MANY_SYMBOLS = 100  # in a stretch, for several senders' packets to be told apart
+CLEAN_PREFIX, BINS = 0.75, 64  # the share of it that echoes have left, and the FFT taken over that
 HOP = 32  # of the STFT, in samples of the lattice
 GAIN_BLOCK = 64  # samples to each measurement of the phase noise
 NEIGHBOURS = 48  # elements over which variances are averaged
@@ -83,6 +85,22 @@ class OfdmStructure(Modulation):
         return (
             OfdmInterferer(self, timing, observed, noise, band) if len(timing.starts) > 1 else None
         )
+
+    def density_beside(self, samples: Samples, frequencies: Array) -> Array | None:
+        """A prefix less its copy holds none of it, and twice the power of anything else."""
+        if len(samples) < 2 * self.period or not len(
+            (timing := self._timing(samples, None)).starts
+        ):
+            return None
+        length = min(max(int(CLEAN_PREFIX * self.prefix), 1), BINS)
+        count = max(int(CLEAN_PREFIX * self.prefix) // length, 1) * length
+        times = (timing.starts[:, None] - 0.08 * self.prefix + np.arange(-count, 0)).ravel()
+        prefixes, copies = (low_pass().correlate(samples, times + n * self.useful) for n in (0, 1))
+        difference = copies - prefixes * np.exp(2j * np.pi * timing.carrier * self.useful)
+        window = np.hanning(length + 2)[1:-1]
+        spectra = fft.fft(difference.reshape(-1, length) * window, BINS)
+        density = np.median(squared(spectra), 0) / (2 * np.log(2) * (window @ window))
+        return np.asarray(np.interp(frequencies, fft.fftfreq(BINS), density, period=1))
 
     def is_present(self, samples: Samples) -> bool:
         if len(samples) < 2 * self.period:

@@ -91,6 +91,8 @@ def less_interferer(samples: Samples, structure: Structure, edge: float) -> Samp
     if isinstance(structure, Repetition):
         return samples - structure.predict(mixture, soi) * scale
     assert isinstance(structure, Modulation)
+    if (measured := structure.density_beside(mixture, frequencies)) is not None:
+        soi = Spectrogram.steady(measured * inside, frequencies)
     interferer = structure.fit(mixture, soi, (-edge, edge))
     if interferer is None or not interferer.clarity > CLEAR:
         return None
@@ -98,10 +100,10 @@ def less_interferer(samples: Samples, structure: Structure, edge: float) -> Samp
         min(structure.margin, len(mixture) // 3), -min(structure.margin, len(mixture) // 3)
     )
     for _ in range(UPDATES):
-        left: Array = spectral_density((mixture - interferer.estimate())[inner], 64)[1]
-        belief = interferer.update(
-            mixture, Spectrogram.steady(ABSORBED * left * inside, frequencies)
-        )
+        if measured is None:
+            left: Array = spectral_density((mixture - interferer.estimate())[inner], 64)[1]
+            soi = Spectrogram.steady(ABSORBED * left * inside, frequencies)
+        belief = interferer.update(mixture, soi)
     rest: Array = (mixture - belief.mean) * scale
     return rest if np.isfinite(rest).all() else None
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rfsep.arrays import SILENT, Array, Samples, percentile, power, squared
-from rfsep.detection.band_model import BandSoi
+from rfsep.detection.band_model import FREQUENCIES, BandSoi
 from rfsep.dsp.estimation import between_blocks, block_sums
 from rfsep.dsp.filters import moving_average
 from rfsep.dsp.tones import tone
@@ -71,6 +71,7 @@ def _demodulated(
     soi = BandSoi(band, mixture)
     if power(mixture) - soi.first_power < outside * power(mixture):
         return None
+    soi.measured = structure.density_beside(mixture, FREQUENCIES)
     interferer = structure.fit(mixture, soi.first_guess(), soi.band)
     if interferer is None or not interferer.clarity > CLEAR:
         return None
