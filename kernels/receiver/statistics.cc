@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // What received symbols say of their synchronisation. rfsep/receiver/statistics.py explains.
-#include "../simd.h"
+#include "../functions.h"
 #include "sums.h"
 
 #include <algorithm>
@@ -24,13 +24,6 @@ INLINE void add_neighbours(std::vector<float>& values, int64_t row, int64_t stri
             for (int64_t n = shift; n < row; n++)
                 out[n - shift] += in[n];
         }
-}
-
-INLINE int32_t bits_of(float value)
-{
-    int32_t bits;
-    std::memcpy(&bits, &value, sizeof bits);
-    return bits;
 }
 
 INLINE float neighbours(int64_t index, int64_t count, int64_t reach)
@@ -151,7 +144,7 @@ KERNEL void period_sums(const float* symbols,
             unit_re[n] = z[2 * n] / (radius + 1e-20f),
             unit_im[n] = z[2 * n + 1] / (radius + 1e-20f);
             // A float's exponent and first two bits are its logarithm, in quarters of an octave.
-            int32_t row = (bits_of(noise[n]) >> 21) - 4 * 127 + 22;
+            int32_t row = (bits_as<int32_t>(noise[n]) >> 21) - 4 * 127 + 22;
             row = row < 0 ? 0 : row >= rows ? rows - 1 : row;
             cell[n] = row * columns + int32_t(radius < 2.65f ? radius * 24 : columns - 1);
             weight[n] = 1 / ((noise[n] + 0.02f) * (1 + 4 * noise[n] * noise[n]));

@@ -9,6 +9,7 @@ import numpy as np
 
 from rfsep.arrays import SILENT, power
 from rfsep.interferers.watch import Watch, watched
+from rfsep.processes import helpers
 from rfsep.receiver.acquisition import FEWEST_SYMBOLS, Candidate, acquire
 from rfsep.receiver.attempt import ALWAYS
 from rfsep.receiver.baseband import Baseband
@@ -106,7 +107,7 @@ class Search:
             centred = samples - np.complex64(dc) * leak
             self.watch = watch = watched(self.watch, centred, 0, None)
             if watch.structure:
-                rest = less_interferer(centred, watch.structure, edge)
+                rest = helpers.call(less_interferer, centred, watch.structure, edge)
                 yield from () if rest is None else [View(rest, dc, gains=DEMODULATED_GAINS)]
 
     def _segments(self, candidate: Candidate, first: float, last: float) -> list[Segment]:

@@ -9,7 +9,6 @@ from rfsep.arrays import NUMPY, Floats, Samples, as_complex, padded
 from rfsep.interferers.base import LONGEST_MARGIN, Modulation, Structure
 from rfsep.interferers.ofdm import OfdmStructure
 from rfsep.interferers.repeating import Repetition
-from rfsep.interferers.single_carrier import CarrierStructure
 from rfsep.interferers.watch import Watch, remembered, watched
 from rfsep.processes import helpers
 from rfsep.separators.base import Place, Separation, Separator
@@ -23,13 +22,17 @@ from rfsep.waveforms.noise import error_probability
 # Where the SOI is buried, the network is no rival to a joint detection that expects a BER under
 # the first figure. Under the second, it has nothing to add either.
 FAR_AHEAD, GOOD_ENOUGH = 3e-3, 3e-4
-HANDICAP = 1.3  # times fewer errors that joint detection must expect, to be worth its time
+HANDICAP = 1.3  # times fewer errors that a model must expect, to be worth its time
+
+
+def _expected_ber(llr: Floats) -> float:
+    return float(error_probability(llr).mean())
 
 
 class Auto(Separator):
     """Finds out what the interferer is. Where that is OFDM, PSK or QAM, it is demodulated too.
 
-    `network` takes every other window, and every stretch on which it expects fewer errors.
+    `network` takes every other window, and has a say wherever joint detection is unsure.
     """
 
     one_by_one = remodulates = True
@@ -60,17 +63,22 @@ class Auto(Separator):
         return remembered(watch, window, start)
 
     def _helps(self, structure: Structure, window: Samples, start: int) -> bool:
-        """GMSK and its like pass for PSK, and there the network may be as good, and faster."""
-        if not isinstance(structure, CarrierStructure) or not self.thread_safe:
+        """GMSK passes for PSK, and spurs repeat. There the network may be as good, and faster."""
+        if isinstance(structure, OfdmStructure) or not self.thread_safe:
             return True
-        window = padded(window, self.granule)
-        if not (joint := self._joint(structure, window, Place(start))):
+        if structure.look_back > 4 * len(window):  # one window cannot show what many will give
+            return True
+        window, place = padded(window, self.granule), Place(start)
+        network = partial(self._network_llr, place=place)
+        if isinstance(structure, Repetition):
+            ours = _expected_ber(
+                detect_by_prediction(self.waveform, structure, window, place, network)[0]
+            )
+        elif isinstance(structure, Modulation) and (joint := self._joint(structure, window, place)):
+            ours = min(joint.expected_ber, _expected_ber(network(joint.cleaned)))
+        else:
             return False
-        plain, after = (
-            float(error_probability(self._network_llr(one, Place(start))).mean())
-            for one in (window, joint.cleaned)
-        )
-        return HANDICAP * min(joint.expected_ber, after) < plain
+        return HANDICAP * ours < _expected_ber(network(window))
 
     def separate(self, windows: Samples) -> Separation:
         return self.each_alone(windows)
