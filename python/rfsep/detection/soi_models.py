@@ -141,7 +141,7 @@ class OfdmSoi(SoiModel):
             waveform.spectrum(fft.fftfreq(2 * self.HOP)) * waveform.fft_size / waveform.duration
         )
         is_prefix = (start + np.arange(count)) % waveform.period < waveform.prefix
-        self._prefixes = waveform.fft_size, is_prefix
+        self._prefixes = (waveform.fft_size, is_prefix) if is_prefix.any() else None
         self._across = max(5, waveform.fft_size // 16) | 1
 
     def _local(self, values: Array) -> Array:

@@ -23,7 +23,8 @@ SHORTEST_BLOCK = 32  # samples that share their weights
 SPANS = 5, 25, 125  # blocks over which the figures are also averaged
 KNEE = 4.0  # the LLR at which the cautious form of an opinion saturates
 LARGEST_LLR = 30.0
-SURER = 0.7  # nats by which the result may be surer than `joint` and `plain`: half the errors
+CAUTION = 2.0  # the most by which the LLRs of joint detection are too small
+SURER = 0.7  # nats by which the result may be surer than that and `plain`: half the errors
 UNRESOLVED_SURER = 15.0  # and more where `joint` is only a cautious average
 
 
@@ -90,6 +91,6 @@ def combined(opinions: Opinions, waveform: Waveform) -> Floats:
     llr = np.ravel(np.einsum("bt,tbi->bi", weights, terms))[: len(opinions.joint)]
     # The network cannot know that the cleaned mixture has already leant towards some symbols.
     margin = SURER + UNRESOLVED_SURER * opinions.unresolved.astype(np.float32)
-    limit = np.maximum(abs(opinions.joint), abs(opinions.plain))
+    limit = np.maximum(CAUTION * abs(opinions.joint), abs(opinions.plain))
     limit += margin.repeat(waveform.bits_per_period)
     return np.asarray(llr.clip(-limit, limit))
