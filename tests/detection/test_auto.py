@@ -136,6 +136,17 @@ def test_packets_from_two_senders_are_both_taken_away(second):
     assert scored("auto", "ofdm", *scene)[0] < 0.03
 
 
+def test_one_spoilt_symbol_leaves_the_clarity_of_the_others_as_it_was():
+    mixture, _ = mixed("qpsk", interferer("OFDM")[:12_000], -18)
+    frequencies, clarities = np.linspace(-0.5, 0.5, 129), []
+    soi = Spectrogram.steady(get_waveform("qpsk").spectrum(frequencies), frequencies)
+    for samples in (mixture, mixture + np.pad(noise(500, 15), (6000, 5500))):
+        fitted = OfdmStructure(512 * 1.0731, 36 * 1.0731, 0.6).fit(samples, soi, (-0.05, 0.05))
+        fitted.update(samples, soi)
+        clarities.append(fitted.clarity_under_soi())
+    assert clarities[1] == pytest.approx(clarities[0], rel=0.2)
+
+
 def test_silence_and_short_inputs():
     for mixture in (np.zeros(FRAME, np.complex64), 8 * interferer("OFDM")[:700]):
         estimate, llr = separate(separator_for("auto"), mixture)

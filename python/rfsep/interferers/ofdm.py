@@ -397,7 +397,7 @@ class OfdmInterferer(Station):
         count, clarities = min(PARTS, len(self._near)), []
         parts = (np.array_split(one, count, 1) for one in self._latest)
         for received, noise, log_likelihood, fitted in zip(*parts, strict=True):
-            if power(fitted) > 3 * noise.mean():
+            if power(fitted) > 3 * percentile(noise.mean(1)):
                 clarities.append(_clarity(received, noise, log_likelihood, squared(fitted)))
         return min(clarities, default=0.0)
 
