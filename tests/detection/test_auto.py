@@ -202,3 +202,14 @@ def test_the_prefixes_show_the_soi_under_a_far_stronger_ofdm_interferer():
     inside, outside = structure.density_beside(mixture, np.array([0, 0.2]))
     assert inside == pytest.approx(get_waveform("qpsk").spectrum(np.zeros(1))[0], rel=0.4)
     assert outside < inside / 20
+
+
+@pytest.mark.parametrize(
+    ("soi", "name", "sinr_db"),
+    [("qpsk", "gen:switching:5077", -15), ("ofdm", "gen:chirp:5104", -12)],
+)
+def test_feedback_between_periods_makes_no_wrong_bits_sure(soi, name, sinr_db):
+    scene = mixed(soi, normalised(open_source(name).read(131_072, 2 * FRAME)), sinr_db)
+    (auto, predicted), (general, _) = (scored(m, soi, *scene) for m in ("auto", "general"))
+    assert auto < 0.8 * general
+    assert auto < 2 * predicted

@@ -15,7 +15,7 @@ from rfsep.separators.base import Place, Separation, Separator
 from rfsep.separators.checked import separate_frames
 from rfsep.separators.combiner import Opinions, combined
 from rfsep.separators.joint import Joint, detect_jointly
-from rfsep.separators.prediction import detect_by_prediction
+from rfsep.separators.prediction import TRUST, detect_by_prediction
 from rfsep.waveforms import Waveform
 from rfsep.waveforms.noise import error_probability
 
@@ -71,9 +71,8 @@ class Auto(Separator):
         window, place = padded(window, self.granule), Place(start)
         network = partial(self._network_llr, place=place)
         if isinstance(structure, Repetition):
-            ours = _expected_ber(
-                detect_by_prediction(self.waveform, structure, window, place, network)[0]
-            )
+            llr = detect_by_prediction(self.waveform, structure, window, place, network)[0]
+            ours = _expected_ber(llr / TRUST)
         elif isinstance(structure, Modulation) and (joint := self._joint(structure, window, place)):
             ours = min(joint.expected_ber, _expected_ber(network(joint.cleaned)))
         else:

@@ -26,6 +26,9 @@ LARGEST_LLR = 30.0
 CAUTION = 2.0  # the most by which the LLRs of joint detection are too small
 SURER = 0.7  # nats by which the result may be surer than that and `plain`: half the errors
 UNRESOLVED_SURER = 15.0  # and more where `joint` is only a cautious average
+# Under this doubt the SOI is far the stronger. The interferer's model then hides its rare errors,
+# which nothing else shows, so the result may be only so many nats surer than `plain`.
+ON_TOP, ON_TOP_SURER = 0.03, 1.5
 
 
 class Opinions(NamedTuple):
@@ -93,4 +96,6 @@ def combined(opinions: Opinions, waveform: Waveform) -> Floats:
     margin = SURER + UNRESOLVED_SURER * opinions.unresolved.astype(np.float32)
     limit = np.maximum(CAUTION * abs(opinions.joint), abs(opinions.plain))
     limit += margin.repeat(waveform.bits_per_period)
+    if opinions.first_doubt < ON_TOP:
+        limit = np.minimum(limit, abs(opinions.plain) + np.float32(ON_TOP_SURER))
     return np.asarray(llr.clip(-limit, limit))

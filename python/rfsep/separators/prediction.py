@@ -15,6 +15,8 @@ from rfsep.waveforms.noise import error_probability
 FEEDBACK_ROUNDS = 3
 PROGRESS = 0.7  # the share to which expected errors must fall, for another round
 SETTLED = 1e-6  # an expected BER
+SURER = 0.4  # nats
+TRUST = 0.75  # the surer of two is too hopeful
 FREQUENCIES = np.linspace(-0.5, 0.5, 65)
 
 
@@ -27,12 +29,12 @@ def detect_by_prediction(
 ) -> tuple[Floats, Samples | None]:
     """The LLRs, and the window less the interferer unless that is of no use.
 
-    A prediction adds errors of its own, which the mixture is free of. So each bit comes from
-    whichever of the two the network is surer on.
+    A prediction adds errors of its own, which the mixture is free of. So the network is given
+    both.
     """
     density = waveform.spectrum(FREQUENCIES).astype(np.float32)
     whole, plain = Spectrogram.steady(density, FREQUENCIES), network(window)
-    best, cleaned, doubt = plain, None, error_probability(plain)
+    rounds, cleaned, doubt = [], None, error_probability(plain)
     rest, left = window, whole
     # Decisions take the SOI out of this window's periods alone.
     for _ in range(1 + FEEDBACK_ROUNDS * (len(place.before) < 2 * len(window))):
@@ -41,15 +43,26 @@ def detect_by_prediction(
         attempt = window - structure.predict(rest, left, place.before, whole)
         if power(attempt) < waveform.power / 2:  # it is the SOI that repeats
             break
-        after = network(attempt)
-        best, cleaned = np.where(abs(after) > abs(plain), after, plain), attempt
-        before, doubt = doubt.mean(), error_probability(best)
+        rounds.append(_together(network(attempt), plain))
+        cleaned, before, doubt = attempt, doubt.mean(), error_probability(rounds[-1])
         if doubt.mean() > PROGRESS * before:
             break
-        symbols = as_complex(waveform.constellation.soft_symbols(best[None], NUMPY))
+        symbols = as_complex(waveform.constellation.soft_symbols(rounds[-1][None], NUMPY))
         rest = window - waveform.shape(symbols, place.start, len(window))[0]
         # A bit that is wrong with probability p has a variance of 4 p (1 - p).
         share = moving_average(4 * doubt.reshape(-1, waveform.bits_per_period).mean(1), 5)
         times = (np.arange(len(share)) + 0.5) * waveform.duration
         left = Spectrogram(np.minimum(share, 1)[:, None] * density, times, FREQUENCIES)
-    return best, cleaned
+    if not rounds:
+        return plain, None
+    # Wrong decisions in two periods confirm each other, so feedback may change bits, but hardly
+    # make them surer.
+    first, last = rounds[0], rounds[-1]
+    limit = np.maximum(first * np.sign(last), 0) + np.float32(SURER)
+    return np.float32(TRUST) * last.clip(-limit, limit), cleaned
+
+
+def _together(after: Floats, plain: Floats) -> Floats:
+    """They share their noise. So where they agree the surer counts, and elsewhere they cancel."""
+    surer = np.where(abs(after) > abs(plain), after, plain)
+    return np.where(after * plain > 0, surer, after + plain)
