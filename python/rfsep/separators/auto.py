@@ -17,16 +17,12 @@ from rfsep.separators.combiner import Opinions, combined
 from rfsep.separators.joint import Joint, detect_jointly
 from rfsep.separators.prediction import TRUST, detect_by_prediction
 from rfsep.waveforms import Waveform
-from rfsep.waveforms.noise import error_probability
+from rfsep.waveforms.noise import expected_ber
 
 # Where the SOI is buried, the network is no rival to a joint detection that expects a BER under
 # the first figure. Under the second, it has nothing to add either.
 FAR_AHEAD, GOOD_ENOUGH = 3e-3, 3e-4
 HANDICAP = 1.3  # times fewer errors that a model must expect, to be worth its time
-
-
-def _expected_ber(llr: Floats) -> float:
-    return float(error_probability(llr).mean())
 
 
 class Auto(Separator):
@@ -72,12 +68,12 @@ class Auto(Separator):
         network = partial(self._network_llr, place=place)
         if isinstance(structure, Repetition):
             llr = detect_by_prediction(self.waveform, structure, window, place, network)[0]
-            ours = _expected_ber(llr / TRUST)
+            ours = expected_ber(llr / TRUST)
         elif isinstance(structure, Modulation) and (joint := self._joint(structure, window, place)):
-            ours = min(joint.expected_ber, _expected_ber(network(joint.cleaned)))
+            ours = min(joint.expected_ber, expected_ber(network(joint.cleaned)))
         else:
             return False
-        return HANDICAP * ours < _expected_ber(network(window))
+        return HANDICAP * ours < expected_ber(network(window))
 
     def separate(self, windows: Samples) -> Separation:
         return self.each_alone(windows)

@@ -16,7 +16,7 @@ from rfsep.arrays import Floats
 from rfsep.dsp.filters import moving_average
 from rfsep.separators.catalogue import MODELS
 from rfsep.waveforms import Waveform
-from rfsep.waveforms.noise import error_probability
+from rfsep.waveforms.noise import error_probability, expected_ber
 
 WEIGHTS = MODELS / "combiner.npz"
 SHORTEST_BLOCK = 32  # samples that share their weights
@@ -98,4 +98,6 @@ def combined(opinions: Opinions, waveform: Waveform) -> Floats:
     limit += margin.repeat(waveform.bits_per_period)
     if opinions.first_doubt < ON_TOP:
         limit = np.minimum(limit, abs(opinions.plain) + np.float32(ON_TOP_SURER))
-    return np.asarray(llr.clip(-limit, limit))
+    llr = llr.clip(-limit, limit)
+    # A model of what is not there, such as a chirp taken for OFDM, only adds doubt.
+    return np.asarray(llr if expected_ber(llr) < expected_ber(opinions.plain) else opinions.plain)

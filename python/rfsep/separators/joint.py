@@ -11,7 +11,7 @@ from rfsep.interferers.base import Modulation
 from rfsep.interferers.survey import CLEAR
 from rfsep.separators.base import Place
 from rfsep.waveforms import Waveform
-from rfsep.waveforms.noise import error_probability
+from rfsep.waveforms.noise import expected_ber
 
 BURIED = 0.25  # the doubt that a linear receiver leaves of a buried SOI
 
@@ -66,7 +66,7 @@ def detect_jointly(
         llr[whole].ravel(),
         cleaned[len(before) :][:count],
         unresolved[whole],
-        float(error_probability(llr[kept]).mean()),
+        expected_ber(llr[kept]),
         first_doubt,
         interferer.clarity,
     )

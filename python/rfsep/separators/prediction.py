@@ -10,10 +10,11 @@ from rfsep.dsp.filters import moving_average
 from rfsep.interferers.repeating import Repetition
 from rfsep.separators.base import Place
 from rfsep.waveforms import Waveform
-from rfsep.waveforms.noise import error_probability
+from rfsep.waveforms.noise import error_probability, expected_ber
 
 FEEDBACK_ROUNDS = 3
 PROGRESS = 0.7  # the share to which expected errors must fall, for another round
+WORTHWHILE = 0.65  # and for the first to count
 SETTLED = 1e-6  # an expected BER
 SURER = 0.4  # nats
 TRUST = 0.75  # the surer of two is too hopeful
@@ -53,7 +54,9 @@ def detect_by_prediction(
         share = moving_average(4 * doubt.reshape(-1, waveform.bits_per_period).mean(1), 5)
         times = (np.arange(len(share)) + 0.5) * waveform.duration
         left = Spectrogram(np.minimum(share, 1)[:, None] * density, times, FREQUENCIES)
-    if not rounds:
+    # The surer of two always seems the better, and the more so where errors are few.
+    errors = expected_ber(plain)
+    if not rounds or expected_ber(rounds[0]) > min(WORTHWHILE + errors, 1) * errors:
         return plain, None
     # Wrong decisions in two periods confirm each other, so feedback may change bits, but hardly
     # make them surer.

@@ -25,7 +25,7 @@ from rfsep.separators.combiner import Opinions, inputs, perceptron
 from rfsep.threads import core_count, serial_blas
 from rfsep.training.waveforms import random_waveform
 from rfsep.waveforms import FRAME, Waveform, get_waveform
-from rfsep.waveforms.noise import error_probability
+from rfsep.waveforms.noise import expected_ber
 
 FAMILIES = (
     *("psk", "psk", "oqpsk", "qam", "gmsk", "fsk", "dsss", "uplink", "any"),
@@ -84,7 +84,7 @@ def examples(scene: Scene, rng: np.random.Generator) -> tuple[Floats, Floats, Fl
     blocks = rng.integers(-(-scene.scored.start // size), scene.scored.stop // size, KEPT)
     chosen = blocks[:, None] * size + rng.integers(size, size=(KEPT, BITS))
     signed = terms.reshape(len(terms), -1)[:, chosen] * (2 * scene.bits[chosen] - 1).astype("f")
-    expected = min(error_probability(llr[scene.scored]).mean() for llr in scene.opinions[:3])
+    expected = min(expected_ber(llr[scene.scored]) for llr in scene.opinions[:3])
     weights = np.full(KEPT, 1 / (expected + SLIGHT), np.float32)
     return features[blocks], signed.swapaxes(0, 1), weights
 

@@ -62,3 +62,7 @@ def measured_llr(waveform: Waveform, symbols: Samples) -> Floats:
 
 def error_probability(llr: Floats) -> Array:
     return np.asarray(1 / (1 + np.exp(abs(llr))))
+
+
+def expected_ber(llr: Floats) -> float:
+    return float(error_probability(llr).mean())
