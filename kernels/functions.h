@@ -6,12 +6,6 @@
 
 #include <cmath>
 
-template <typename To, typename From>
-INLINE To bits_as(From value)
-{
-    return __builtin_bit_cast(To, value);
-}
-
 INLINE float lesser(float a, float b) { return a < b ? a : b; }
 INLINE float greater(float a, float b) { return a > b ? a : b; }
 INLINE float clipped(float x, float limit) { return lesser(greater(x, -limit), limit); }

@@ -26,3 +26,9 @@ INLINE floats load(const void* from)
 }
 
 INLINE void store(void* to, floats values) { std::memcpy(to, &values, sizeof values); }
+
+template <typename To, typename From>
+INLINE To bits_as(From value)
+{
+    return __builtin_bit_cast(To, value);
+}

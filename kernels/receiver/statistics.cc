@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // What received symbols say of their synchronisation. rfsep/receiver/statistics.py explains.
-#include "../functions.h"
+#include "../simd.h"
 #include "sums.h"
 
 #include <algorithm>
