@@ -215,7 +215,7 @@ def _carrier_guesses(samples: Samples, band: _Band) -> Iterator[Modulation]:
     equalised = BlindEqualiser(
         guess.lattice(len(samples)).take(samples), guess.aliases
     ).constant_modulus()
-    if correlation(equalised.symbols) > RANDOM:  # data is not, once equalised; samples of FM are
+    if correlation(equalised.symbols) > RANDOM:  # as samples of FM are, unlike equalised data
         return
     trials = []
     for name, points in COMPLEX.items():
