@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Soft decisions on an OFDM resource grid. rfsep/interferers/resource_grid.py explains the model.
+// Soft decisions on an OFDM resource grid. rfsep/interferers/ofdm/resource_grid.py explains the model.
 #include "simd.h"
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// The likeliest starts of OFDM symbols. rfsep/interferers/ofdm_timing.py explains the model.
+// The likeliest starts of OFDM symbols. rfsep/interferers/ofdm/timing.py explains the model.
 #include "simd.h"
 
 #include <vector>

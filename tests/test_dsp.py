@@ -12,7 +12,7 @@ from rfsep.detection.decisions import soft_decisions
 from rfsep.dsp import stft
 from rfsep.dsp.estimation import slow_ratio
 from rfsep.dsp.filters import EDGES, moving_average
-from rfsep.interferers.ofdm_modem import ramps
+from rfsep.interferers.ofdm.modem import ramps
 from rfsep.waveforms.constellation import CONSTELLATIONS
 from signals import noise
 

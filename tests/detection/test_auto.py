@@ -12,7 +12,7 @@ from rfsep.detection.belief import Spectrogram
 from rfsep.dsp.tones import phasor
 from rfsep.emitters.parts import normalised
 from rfsep.emitters.sources import open_source
-from rfsep.interferers.ofdm import OfdmStructure
+from rfsep.interferers.ofdm.structure import OfdmStructure
 from rfsep.interferers.single_carrier import CarrierStructure
 from rfsep.separators import Stream, separate
 from rfsep.waveforms import FRAME, get_waveform

@@ -15,7 +15,7 @@ from rfsep.emitters.sources import open_source, reading_options
 from rfsep.evaluation import plots
 from rfsep.files import atomic_write, check_outputs
 from rfsep.interferers.inspection import ENVELOPE, REPEATING, Inspection, inspect, stretches
-from rfsep.interferers.resource_grid import NOISE_LIKE
+from rfsep.interferers.ofdm.resource_grid import NOISE_LIKE
 
 FREQUENCIES = ("centre", "bandwidth", "symbol_rate")
 LABELS = {"fft_size": "FFT size", "snr_db": "SNR", "centre": "centre, from the tuning"}

@@ -1,7 +1,5 @@
 """The SOI's side of joint detection, where it is known only by its band."""
 
-from functools import cached_property
-
 import numpy as np
 
 from rfsep.arrays import Array, Samples, power, squared
@@ -18,33 +16,23 @@ NEIGHBOURS = 256  # of the band's own samples, over which its level is taken
 class BandSoi:
     """Gaussian noise in a band at DC. With no symbols to decide, it can tell only its level."""
 
-    measured: Array | None = None
-    """Its usual density at `FREQUENCIES`, where the interferer's structure lets that be seen."""
-
-    def __init__(self, band: Band, mixture: Samples) -> None:
+    def __init__(self, band: Band, mixture: Samples, measured: Array | None) -> None:
+        """`measured` is its usual density at `FREQUENCIES`, if that can be seen."""
         self._modem = band.basis.modem(0, len(mixture))
         self._shape = band.basis.spectrum(FREQUENCIES).astype(np.float32)
         edge = FREQUENCIES[self._shape > 1e-3].max()
-        self.band, self._mixture = (-edge, edge), mixture
-
-    def within(self, samples: Samples) -> Samples:
-        return self._modem.modulate(self._modem.demodulate(samples))
-
-    @cached_property
-    def first_power(self) -> float:
-        """The mixture's, in the band."""
-        return power(self._modem.demodulate(self._mixture))
-
-    def first_guess(self) -> Spectrogram:
-        if self.measured is None:
-            return Spectrogram.steady(FIRST_SHARE * self.first_power * self._shape, FREQUENCIES)
-        return Spectrogram.steady(self.measured * self._shape / self._shape.max(), FREQUENCIES)
+        self.band, self._is_measured = (-edge, edge), measured is not None
+        if measured is None:
+            first = FIRST_SHARE * power(self._modem.demodulate(mixture)) * self._shape
+        else:
+            first = measured * self._shape / self._shape.max()
+        self.first_guess = Spectrogram.steady(first, FREQUENCIES)
 
     def density(self, rest: Samples) -> Spectrogram:
         """From the mixture less the interferer's estimate."""
         some = slice(None, None, NEIGHBOURS // 4)
         levels = moving_average(squared(self._modem.demodulate(rest)), NEIGHBOURS, mode="reflect")
         values = np.float32(ABSORBED) * abs(levels[some, None]) * self._shape
-        if self.measured is not None:
-            values = np.maximum(values, self.first_guess().values)
+        if self._is_measured:
+            values = np.maximum(values, self.first_guess.values)
         return Spectrogram(values, self._modem.edges[:-1][some], FREQUENCIES)

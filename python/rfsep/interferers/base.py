@@ -19,6 +19,8 @@ class Interferer(InterfererModel):
     clarity: float
     """How much likelier its symbols are than Gaussian ones, in nats each. Noise gives about 0."""
     constellation: str
+    is_dense: bool
+    """Whether its points lie close enough to take in any other signal."""
     snr_db: float
 
     def clarity_under_soi(self) -> float:
@@ -61,6 +63,10 @@ class Modulation(Structure):
         self, observed: Samples, noise: Spectrogram, band: tuple[float, float]
     ) -> Interferer | None:
         """None if it is not there. Updates will change the observation only within `band`."""
+
+    def located(self, samples: Samples) -> "Modulation":
+        """For these samples alone, with what `fit` and `density_beside` both need found once."""
+        return self
 
     def density_beside(self, samples: Samples, frequencies: Array) -> Array | None:
         """That of all else in the samples, if it can be measured without demodulating."""

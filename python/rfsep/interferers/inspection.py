@@ -10,8 +10,8 @@ from rfsep.detection.belief import Spectrogram
 from rfsep.dsp.estimation import block_sums
 from rfsep.dsp.filters import moving_average, spectral_density
 from rfsep.errors import RfsepError
-from rfsep.interferers.ofdm import OfdmStructure
-from rfsep.interferers.resource_grid import NOISE_LIKE
+from rfsep.interferers.ofdm.resource_grid import NOISE_LIKE
+from rfsep.interferers.ofdm.structure import OfdmStructure
 from rfsep.interferers.single_carrier import CarrierStructure
 from rfsep.interferers.survey import SHORTEST, Finding, survey
 from rfsep.recordings import Recording

@@ -15,7 +15,7 @@ from rfsep.dsp.estimation import fine_lag
 from rfsep.dsp.filters import moving_average
 from rfsep.dsp.polyphase import low_pass
 from rfsep.interferers.base import LEAST_NOISE, Structure
-from rfsep.interferers.ofdm_timing import lag_products
+from rfsep.interferers.ofdm.timing import lag_products
 
 BLOCK = 64  # samples that share a predictor, which is fitted to them and the block to each side
 PERIODS = 16  # to predict from; their mean holds the SOI 12 dB down

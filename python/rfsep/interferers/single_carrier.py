@@ -120,6 +120,7 @@ class CarrierInterferer(Interferer, PulseTrainModel):
         self._lattice = structure.lattice(len(observed))
         self.constellation = structure.constellation
         self._points = CONSTELLATIONS[structure.constellation]
+        self.is_dense = self._points is QAM64
         samples = self._lattice.take(observed)
         self._count = -(-len(samples) // aliases)
         self._bins = aliases * fft.next_fast_len(self._count + PULSE_REACH)

@@ -25,10 +25,10 @@ from rfsep.dsp.tones import phasor, tone
 from rfsep.interferers.base import Interferer, Modulation, Structure
 from rfsep.interferers.carrier_blind import BlindEqualiser, Equalised, correlation, phase_of
 from rfsep.interferers.harmonics import ring_weights, unit_power
-from rfsep.interferers.ofdm import OfdmStructure
-from rfsep.interferers.ofdm_timing import find_symbols, lag_products
+from rfsep.interferers.ofdm.resource_grid import NOISE_LIKE
+from rfsep.interferers.ofdm.structure import OfdmStructure
+from rfsep.interferers.ofdm.timing import find_symbols, lag_products
 from rfsep.interferers.repeating import Repetition
-from rfsep.interferers.resource_grid import NOISE_LIKE
 from rfsep.interferers.single_carrier import COMPLEX, CarrierInterferer, CarrierStructure, advantage
 from rfsep.waveforms.constellation import Constellation
 

@@ -7,7 +7,7 @@ import numpy as np
 from rfsep.arrays import SILENT, Samples, power
 from rfsep.detection.belief import Spectrogram
 from rfsep.interferers.base import Modulation
-from rfsep.interferers.ofdm import OfdmStructure
+from rfsep.interferers.ofdm.structure import OfdmStructure
 from rfsep.interferers.survey import survey
 from rfsep.receiver.acquisition import FEWEST_SYMBOLS, acquire
 from rfsep.receiver.baseband import Baseband, Tuning

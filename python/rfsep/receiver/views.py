@@ -91,6 +91,7 @@ def less_interferer(samples: Samples, structure: Structure, edge: float) -> Samp
     if isinstance(structure, Repetition):
         return samples - structure.predict(mixture, soi) * scale
     assert isinstance(structure, Modulation)
+    structure = structure.located(mixture)
     if (measured := structure.density_beside(mixture, frequencies)) is not None:
         soi = Spectrogram.steady(measured * inside, frequencies)
     interferer = structure.fit(mixture, soi, (-edge, edge))

@@ -7,7 +7,7 @@ import numpy as np
 
 from rfsep.arrays import NUMPY, Floats, Samples, as_complex, padded
 from rfsep.interferers.base import LONGEST_MARGIN, Modulation, Structure
-from rfsep.interferers.ofdm import OfdmStructure
+from rfsep.interferers.ofdm.structure import OfdmStructure
 from rfsep.interferers.repeating import Repetition
 from rfsep.interferers.watch import Watch, remembered, watched
 from rfsep.processes import helpers

@@ -37,7 +37,7 @@ SLIGHT = 0.06  # of the wanted power: in the band, the network would err by more
 SWAMPED = 0.97  # of white noise's share beyond the band; less, and the SOI may still be decodable
 DECODED = 0.25  # of the power in the band, that may be left of a demodulated interferer
 CLEAR_UNDER_SOI = 0.15  # nats a symbol
-DENSE, CLEAR_IF_DENSE = "64-QAM", 0.4  # its points lie close enough to take in any signal
+CLEAR_IF_DENSE = 0.4
 UPDATES = 2
 
 
@@ -68,20 +68,20 @@ def _demodulated(
     mixture, back = _centred(np.concatenate([before, window, after]), band)
     if np.mean(squared(mixture) ** 2) < 1.08 * LEVEL**4:  # the network does that better
         return None
-    soi = BandSoi(band, mixture)
-    if power(mixture) - soi.first_power < outside * power(mixture):
+    if power(band.basis.modem(0, len(mixture)).demodulate(mixture)) > (1 - outside) * LEVEL**2:
         return None
-    soi.measured = structure.density_beside(mixture, FREQUENCIES)
-    interferer = structure.fit(mixture, soi.first_guess(), soi.band)
+    structure = structure.located(mixture)
+    soi = BandSoi(band, mixture, structure.density_beside(mixture, FREQUENCIES))
+    interferer = structure.fit(mixture, soi.first_guess, soi.band)
     if interferer is None or not interferer.clarity > CLEAR:
         return None
     for _ in range(UPDATES):
         interferer.update(mixture, soi.density(mixture - interferer.estimate()))
-    needed = CLEAR_IF_DENSE if DENSE in interferer.constellation else CLEAR_UNDER_SOI
+    needed = CLEAR_IF_DENSE if interferer.is_dense else CLEAR_UNDER_SOI
     if not interferer.clarity_under_soi() > needed:
         return None
     removed = interferer.estimate()
-    inside, kept = soi.within(removed), soi.within(mixture - removed)
+    inside, kept = band.low_passed(removed), band.low_passed(mixture - removed)
     is_other = _level(removed - inside, SCENE) >= outside * _level(removed, SCENE)
     is_decoded = _level(kept, ENVELOPE) < DECODED * _level(kept + inside, ENVELOPE)
     if not (np.isfinite(removed).all() and (chosen := is_other & is_decoded).any()):
@@ -146,7 +146,7 @@ class Canceller(Separator):
 
     def _by_network(self, window: Samples) -> Samples:
         mixture, back = _centred(window, self.band)
-        outside = mixture - BandSoi(self.band, mixture).within(mixture)
+        outside = mixture - self.band.low_passed(mixture)
         beyond, brief = _level(outside, SCENE), _level(outside, BURST)
         is_burst = brief > LOUD * percentile(brief, 10)
         is_burst &= brief > SWAMPED * (1 - 1 / self.band.basis.duration) * _level(mixture, BURST)

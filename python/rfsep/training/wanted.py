@@ -63,5 +63,4 @@ def wanted(band: Band, rng: Generator, count: int) -> Samples:
         signal = signal * (bursts(rng, on, on * log_uniform(rng, 0.05, 1), 0.3, count) > 0)
     if rng.random() < SHARE_NOISY:
         signal = signal + white_noise(rng, count) * 10 ** rng.uniform(-1, -0.2)
-    modem = band.basis.modem(0, count)
-    return modem.modulate(modem.demodulate(signal.astype(np.complex64)))
+    return band.low_passed(signal.astype(np.complex64))

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from rfsep.arrays import Array
+from rfsep.arrays import Array, Samples
 from rfsep.errors import check_range
 from rfsep.waveforms.constellation import QPSK
 from rfsep.waveforms.single_carrier import single_carrier
@@ -38,6 +38,11 @@ class Band:
     def basis(self) -> Waveform:
         """Orthogonal pulses that span it once it is at DC. Their symbols are its samples."""
         return _basis(round(1 / (OVERSAMPLING * max(self.width, NARROWEST)), 1))
+
+    def low_passed(self, samples: Samples) -> Samples:
+        """What lies within it, once it is at DC."""
+        modem = self.basis.modem(0, len(samples))
+        return modem.modulate(modem.demodulate(samples))
 
     def holds(self, frequencies: Array) -> Array:
         return np.asarray(

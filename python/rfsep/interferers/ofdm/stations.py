@@ -62,6 +62,7 @@ class _Stations(Interferer):
     def __init__(self, stations: list[tuple[Station, Array]], owners: Array) -> None:
         self._stations, self._owners, first = stations, owners, stations[0][0]
         self.constellation, self.snr_db = first.constellation, first.snr_db
+        self.is_dense = any(station.is_dense for station, _ in stations)
         self.clarity = max(station.clarity for station, _ in stations)
         self.impulses = np.choose(owners, [station.impulses for station, _ in stations])
 

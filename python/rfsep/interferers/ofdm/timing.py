@@ -20,6 +20,8 @@ MOST_COHERENCE = 0.97  # squared; echoes and noise leave no more, and the score 
 
 
 class Timing(NamedTuple):
+    useful: float
+    prefix: float
     starts: Array
     """Of each symbol's useful part, in samples."""
     peaks: Array
@@ -69,6 +71,8 @@ def find_symbols(
     turn = np.sum((real[found] + 1j * imag[found]) / (level[found] + 1e-20) * score[found].clip(0))
     runs = np.cumsum(abs(np.diff(found, prepend=found[:1] - period) - period) > 2)
     return Timing(
+        useful,
+        prefix,
         _evened(found + length, runs, period),
         found + length,
         runs,

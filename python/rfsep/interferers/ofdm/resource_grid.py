@@ -13,13 +13,13 @@ import numpy as np
 from rfsep.arrays import Array, Floats, Samples
 from rfsep.dsp import kernels
 
-NOISE_LIKE = "noise-like"
+NOISE_LIKE, DENSEST = "noise-like", "64-QAM"
 # Levels on each axis (0 for Gaussian), half their distance, and whether turned by 45 degrees.
 ALPHABETS = {
     "empty": (1, 1, 0),
     "QPSK": (2, 2**-0.5, 0),
     "16-QAM": (4, 10**-0.5, 0),
-    "64-QAM": (8, 42**-0.5, 0),
+    DENSEST: (8, 42**-0.5, 0),
     "boosted QPSK": (2, 1, 0),
     "pilot": (2, 2**-0.5, 1),
     "boosted pilot": (2, 4 / 3 * 2**-0.5, 1),
@@ -85,9 +85,8 @@ class ResourceGrid:
             self._alphabets[rare, 0] = -1
 
     @property
-    def constellations(self) -> str:
+    def constellations(self) -> list[str]:
         """Those that carry a tenth or more of what is sent."""
         sent = dict(zip(ALPHABETS, self._counts.sum(1), strict=True))
         total = sum(sent.values()) - sent["empty"]
-        data = [name for name in ("QPSK", "16-QAM", "64-QAM") if sent[name] > 0.1 * total]
-        return ", ".join(data) or NOISE_LIKE
+        return [name for name in ("QPSK", "16-QAM", DENSEST) if sent[name] > 0.1 * total]

@@ -13,7 +13,7 @@ from rfsep.arrays import Array, Samples, percentile, squared
 from rfsep.dsp.filters import moving_average
 from rfsep.dsp.tones import phasor, tone
 from rfsep.interferers.harmonics import QAM64, ring_weights, unit_power
-from rfsep.interferers.ofdm_modem import ramps
+from rfsep.interferers.ofdm.modem import ramps
 from rfsep.waveforms.constellation import QAM16, QPSK, Constellation
 
 ELEMENTS_TO_A_LEVEL = 100  # that each subcarrier's magnitude is averaged over

@@ -1,0 +1,1 @@
+"""An OFDM interferer: `timing` finds its symbols, `demodulator` decides them, `model` iterates."""
