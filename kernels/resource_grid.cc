@@ -1,252 +1,276 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// Soft decisions on an OFDM resource grid. rfsep/interferers/ofdm/resource_grid.py explains the model.
-#include "simd.h"
+// Soft decisions on an OFDM resource grid. rfsep/interferers/ofdm/resource_grid.py has the model.
+// A vector holds neighbouring subcarriers of one symbol, so each row is padded to whole vectors.
+#include "functions.h"
+#include "shuffles.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <vector>
 
 namespace {
 
 constexpr int kinds = 8; // of allocation; there are as many alphabets
-constexpr int run = 256; // elements at a time, which stay in cache
-using eight = float __attribute__((vector_size(4 * kinds)));
+constexpr float root_half = M_SQRT1_2, padding_variance = 1e3;
+using integers = int32_t __attribute__((vector_size(sizeof(floats))));
+using by_kind = std::array<floats, kinds>;
+
+INLINE floats all(float value) { return floats{} + value; }
+INLINE floats least(floats a, floats b) { return a < b ? a : b; }
+INLINE floats most(floats a, floats b) { return a > b ? a : b; }
+INLINE floats truncated(floats x)
+{
+    return __builtin_convertvector(__builtin_convertvector(x, integers), floats);
+}
+
+//! Calls `work(n)` for each lane, or for the first `count` if those are fewer.
+template <typename Work>
+INLINE void for_lanes(int count, Work work)
+{
+    if (count >= lanes)
+#pragma omp simd
+        for (int n = 0; n < lanes; n++)
+            work(n);
+    else
+        for (int n = 0; n < count; n++)
+            work(n);
+}
+
+INLINE floats sum_of(const by_kind& v)
+{
+    return ((v[0] + v[1]) + (v[2] + v[3])) + ((v[4] + v[5]) + (v[6] + v[7]));
+}
 
 //! exp(x) for x <= 0, to a part in 10,000, and never so small as to be slow.
-INLINE float decay(float x)
+INLINE floats decay(floats x)
 {
-    const float octaves = (x < -40 ? -40 : x) * 1.442695f + 127;
-    const int32_t whole = int32_t(octaves), bits = whole << 23;
-    const float part = octaves - whole;
-    float scale;
-    std::memcpy(&scale, &bits, sizeof scale);
+    const floats octaves = most(x, all(-40)) * float(M_LOG2E) + 127;
+    const floats part = octaves - truncated(octaves);
+    const auto scale = bits_as<floats>(__builtin_convertvector(octaves, integers) << 23);
     return scale * (1 + part * (0.695502f + part * (0.226270f + part * 0.078024f)));
 }
 
-template <int... order>
-INLINE eight shuffled(eight v)
-{
-    return eight{ v[order]... };
-}
+struct alphabet {
+    float levels; // on each axis: 0 for Gaussian, and negative if it is not in use
+    float unit;   // half their distance
+    float turned; // by 45 degrees
+};
 
-INLINE eight spread_sum(eight v)
-{
-    v += shuffled<4, 5, 6, 7, 0, 1, 2, 3>(v);
-    v += shuffled<2, 3, 0, 1, 6, 7, 4, 5>(v);
-    return v + shuffled<1, 0, 3, 2, 5, 4, 7, 6>(v);
-}
+//! The likelihood is exp(-miss) * scale / (pi variance). The others are posterior means.
+struct fit {
+    floats scale, re, im, energy;
+};
 
-INLINE eight load_eight(const float* from)
-{
-    eight values;
-    std::memcpy(&values, from, sizeof values);
-    return values;
-}
-
-INLINE void store_eight(float* to, eight values) { std::memcpy(to, &values, sizeof values); }
-
-//! One axis of square QAM. The likelihood is exp(-miss) * sum.
+//! One axis of square QAM: sums over its levels of 1, the level and its square, by likelihood.
 struct axis {
-    float miss[run], sum[run], mean[run], square[run];
-};
+    floats miss, sum{}, mean{}, square{};
 
-INLINE void
-fit_axis(axis& a, const float* x, const float* precision, int count, int levels, float unit)
-{
-    for (int i = 0; i < count; i++) {
-        const float index = (x[i] / unit + levels) * 0.5f, top = levels - 1;
-        const int nearest = int(index < 0 ? 0 : index > top ? top : index);
-        const float error = x[i] - (2 * nearest + 1 - levels) * unit;
-        a.miss[i] = error * error * precision[i];
-        a.sum[i] = a.mean[i] = a.square[i] = 0;
-    }
-    for (int index = 0; index < levels; index++) {
-        const float level = (2 * index + 1 - levels) * unit;
-        for (int i = 0; i < count; i++) {
-            const float error = x[i] - level, p = decay(a.miss[i] - error * error * precision[i]);
-            a.sum[i] += p;
-            a.mean[i] += p * level;
-            a.square[i] += p * level * level;
-        }
-    }
-}
-
-//! What each alphabet makes of a run of elements.
-struct fits {
-    float likelihood[kinds][run], re[kinds][run], im[kinds][run], energy[kinds][run];
-    float least_miss[run]; // the likelihoods are over exp(-least_miss) / (pi variance)
-};
-
-//! An alphabet is (levels on each axis or 0 for Gaussian, half their distance, turned 45 degrees).
-INLINE void
-fit_alphabets(fits& f, const sample* z, const float* variance, int count, const float* alphabets)
-{
-    float x[2][2][run], precision[run], miss[kinds][run];
-    for (int i = 0; i < count; i++) {
-        x[0][0][i] = z[i].real(), x[0][1][i] = z[i].imag();
-        x[1][0][i] = (x[0][0][i] - x[0][1][i]) * 0.70710678f;
-        x[1][1][i] = (x[0][0][i] + x[0][1][i]) * 0.70710678f;
-        precision[i] = 1 / variance[i];
-        f.least_miss[i] = 1e30f;
-    }
-    for (int c = 0; c < kinds; c++) {
-        const int levels = alphabets[3 * c], turned = alphabets[3 * c + 2];
-        if (levels < 0) { // not in use
-            for (int i = 0; i < count; i++)
-                miss[c][i] = 1e30f,
-                f.likelihood[c][i] = f.re[c][i] = f.im[c][i] = f.energy[c][i] = 0;
-        } else if (levels == 0) {
-            for (int i = 0; i < count; i++) {
-                const float gain = 1 / (1 + variance[i]), re = x[0][0][i], im = x[0][1][i];
-                miss[c][i] = (re * re + im * im) * gain;
-                f.likelihood[c][i] = variance[i] * gain;
-                f.re[c][i] = gain * re, f.im[c][i] = gain * im;
-                f.energy[c][i] = gain * (miss[c][i] + variance[i]);
-            }
+    axis(floats x, floats precision, const alphabet& of)
+    {
+        if (of.levels == 1) {
+            miss = x * x * precision, sum = all(1);
+        } else if (of.levels == 2) { // one exponential will do
+            const floats unit = x < 0 ? all(-of.unit) : all(of.unit);
+            const floats other = decay(-4 * x * unit * precision);
+            miss = (x - unit) * (x - unit) * precision;
+            sum = 1 + other, mean = unit * (1 - other), square = sum * (of.unit * of.unit);
         } else {
-            axis a, b;
-            fit_axis(a, x[turned][0], precision, count, levels, alphabets[3 * c + 1]);
-            fit_axis(b, x[turned][1], precision, count, levels, alphabets[3 * c + 1]);
-            const float cosine = turned ? 0.70710678f : 1, sine = turned ? 0.70710678f : 0;
-            for (int i = 0; i < count; i++) {
-                const float both = a.sum[i] * b.sum[i], over_a = b.sum[i] / both,
-                            over_b = a.sum[i] / both;
-                miss[c][i] = a.miss[i] + b.miss[i];
-                f.likelihood[c][i] = both * (1.0f / (levels * levels));
-                f.re[c][i] = a.mean[i] * over_a * cosine + b.mean[i] * over_b * sine;
-                f.im[c][i] = b.mean[i] * over_b * cosine - a.mean[i] * over_a * sine;
-                f.energy[c][i] = a.square[i] * over_a + b.square[i] * over_b;
-            }
+            add_levels(x, precision, of);
         }
-        for (int i = 0; i < count; i++)
-            f.least_miss[i] = miss[c][i] < f.least_miss[i] ? miss[c][i] : f.least_miss[i];
     }
-    for (int c = 0; c < kinds; c++)
-        for (int i = 0; i < count; i++)
-            f.likelihood[c][i] *= decay(f.least_miss[i] - miss[c][i]);
+
+    void add_levels(floats x, floats precision, const alphabet& of)
+    {
+        const floats index = (x * (1 / of.unit) + of.levels) * 0.5f;
+        const floats nearest = truncated(least(most(index, all(0)), all(of.levels - 1)));
+        const floats error = x - (2 * nearest + (1 - of.levels)) * of.unit;
+        miss = error * error * precision;
+        for (int k = 0; k < of.levels; k++) {
+            const float level = (2 * k + 1 - of.levels) * of.unit;
+            const floats p = decay(miss - (x - level) * (x - level) * precision);
+            sum += p, mean += p * level, square += p * (level * level);
+        }
+    }
+};
+
+INLINE fit fitted(floats re, floats im, floats variance, const alphabet& of, floats& miss)
+{
+    if (of.levels == 0) {
+        const floats gain = 1 / (1 + variance);
+        miss = (re * re + im * im) * gain;
+        return { variance * gain, gain * re, gain * im, gain * (miss + variance) };
+    }
+    const float cosine = of.turned ? root_half : 1, sine = of.turned ? root_half : 0;
+    const floats precision = 1 / variance;
+    const axis a(re * cosine - im * sine, precision, of), b(re * sine + im * cosine, precision, of);
+    const floats both = a.sum * b.sum, over_a = b.sum * (1 / both), over_b = a.sum * (1 / both);
+    const floats x = a.mean * over_a, y = b.mean * over_b;
+    miss = a.miss + b.miss;
+    return { both * (1 / (of.levels * of.levels)),
+             x * cosine + y * sine,
+             y * cosine - x * sine,
+             a.square * over_a + b.square * over_b };
 }
 
 //! Kinds 4 and 5 are combs: on odd subcarriers, each holds what the other does on even ones.
-INLINE eight by_parity(eight v, int64_t carrier)
+INLINE void swap_combs(by_kind& v)
 {
-    return carrier % 2 ? shuffled<0, 1, 2, 3, 5, 4, 6, 7>(v) : v;
+    integers odd;
+    for (int n = 0; n < lanes; n++)
+        odd[n] = n % 2;
+    const floats first = v[4];
+    v[4] = odd ? v[5] : first, v[5] = odd ? first : v[5];
 }
 
-//! A Markov chain's prediction for the next element.
-INLINE eight predicted(eight before, eight likelihood, float change)
+//! Multiplies each `prior` by what a Markov chain predicts for it, forwards and backwards.
+void predict(const by_kind* evidence, by_kind* prior, int steps, int stride, float change)
 {
-    const eight after = before * likelihood;
-    return after * ((1 - change) / spread_sum(after)) + change / kinds;
+    for (const int direction : { 1, -1 }) {
+        by_kind state;
+        state.fill(all(1.0f / kinds));
+        for (int step = 0; step < steps; step++) {
+            const int at = (direction > 0 ? step : steps - 1 - step) * stride;
+            for (int k = 0; k < kinds; k++)
+                prior[at][k] *= state[k], state[k] *= evidence[at][k];
+            const floats stay = (1 - change) / sum_of(state);
+            for (floats& one : state)
+                one = one * stay + change / kinds;
+        }
+    }
+}
+
+//! Of `lanes` items each, so many items apart: lanes change places with items.
+void transpose(by_kind* in, int in_stride, by_kind* out, int out_stride)
+{
+    for (int k = 0; k < kinds; k++)
+        transpose_lanes(&(*in)[k], in_stride * kinds, &(*out)[k], out_stride * kinds);
+}
+
+//! Each element's prior is what its own symbol and its own subcarrier say of it.
+void find_priors(
+    by_kind* evidence, by_kind* prior, int symbols, int carriers, float across, float along)
+{
+    const int width = (carriers + lanes - 1) / lanes;
+    by_kind ones;
+    ones.fill(all(1));
+    std::vector<by_kind> seen(width * lanes), predicted;
+    for (int first = 0; first < symbols; first += lanes) {
+        predicted.assign(seen.size(), ones);
+        for (int j = 0; j < width; j++)
+            transpose(evidence + first * width + j, width, &seen[j * lanes], 1);
+        predict(seen.data(), predicted.data(), carriers, 1, across);
+        for (int j = 0; j < width; j++)
+            transpose(&predicted[j * lanes], 1, prior + first * width + j, width);
+    }
+    for (int j = 0; j < width; j++)
+        predict(evidence + j, prior + j, symbols, width, along);
 }
 
 } // namespace
 
 /*!
+ * \param z, variance [symbols][carriers], as received. Complex arrays are I and Q in turn.
+ * \param inverse, attenuation each subcarrier's factors for those two, which divide the channel out
  * \param shares [alphabet][kind]: how much of each kind of allocation is of each alphabet
- * \param scale, miss each element's likelihood is scale * exp(-miss) / (pi variance)
+ * \param log_likelihood less that of the noise alone at its peak, 1 / (pi variance)
  * \param counts [alphabet][kind]: what these elements say of `shares`, unnormalised
  */
-KERNEL void decide_grid(const sample* z,
+KERNEL void decide_grid(const float* z,
                         const float* variance,
+                        const float* inverse,
+                        const float* attenuation,
                         int64_t symbols,
                         int64_t carriers,
-                        const float* alphabets,
-                        const float* shares,
+                        const alphabet* alphabets,
+                        const float (*shares)[kinds],
                         double across,
                         double along,
-                        sample* mean,
+                        float* mean,
                         float* spread,
-                        float* scale,
-                        float* miss,
-                        float* counts)
+                        float* log_likelihood,
+                        float (*counts)[kinds])
 {
-    const int64_t total = symbols * carriers;
-    thread_local std::vector<fits> all;
-    thread_local std::vector<float> store;
-    all.resize((total + run - 1) / run);
-    store.resize(kinds * (2 * total + carriers));
-    float *evidence = store.data(), *prior = evidence + kinds * total,
-          *chain = prior + kinds * total;
-
-    for (int64_t first = 0; first < total; first += run) {
-        const int count = std::min<int64_t>(run, total - first);
-        fits& f = all[first / run];
-        fit_alphabets(f, z + first, variance + first, count, alphabets);
-        for (int i = 0, carrier = first % carriers; i < count;
-             i++, carrier = carrier + 1 < carriers ? carrier + 1 : 0) {
-            eight sum = eight{} + 1e-12f;
-            for (int c = 0; c < kinds; c++)
-                sum += f.likelihood[c][i] * load_eight(shares + kinds * c);
-            store_eight(evidence + kinds * (first + i), by_parity(sum, carrier));
-        }
-    }
-
-    // An element's prior is what its own symbol and its own subcarrier say, in both directions.
-    // All chains of a direction advance together, so that none waits for its own last step.
-    const eight uniform = eight{} + 1.0f / kinds;
-    std::fill_n(prior, kinds * total, 1.0f);
-    std::vector<float> rows(kinds * symbols);
-    for (int direction = 0; direction < 4; direction++) {
-        const bool in_time = direction >= 2, backwards = direction % 2;
-        const int64_t steps = in_time ? symbols : carriers, chains = in_time ? carriers : symbols;
-        const int64_t stride = in_time ? carriers : 1, apart = in_time ? 1 : carriers;
-        float* state = in_time ? chain : rows.data();
-        for (int64_t group = 0; group < chains; group += 4) {
-            const int64_t last = std::min(group + 4, chains);
-            for (int64_t j = group; j < last; j++)
-                store_eight(state + kinds * j, uniform);
-            for (int64_t step = 0; step < steps; step++)
-                for (int64_t j = group; j < last; j++) {
-                    const int64_t at =
-                        kinds * ((backwards ? steps - 1 - step : step) * stride + j * apart);
-                    const eight before = load_eight(state + kinds * j);
-                    store_eight(prior + at, load_eight(prior + at) * before);
-                    store_eight(
-                        state + kinds * j,
-                        predicted(before, load_eight(evidence + at), in_time ? along : across));
-                }
-        }
-    }
-
-    eight tally[kinds] = {}, by_kind[kinds];
-    for (int k = 0; k < kinds; k++)
-        for (int c = 0; c < kinds; c++)
-            by_kind[k][c] = shares[kinds * c + k];
-    for (int64_t first = 0; first < total; first += run) {
-        const int count = std::min<int64_t>(run, total - first);
-        const fits& f = all[first / run];
-        float weight[kinds][run], sum[run] = {}, re[run] = {}, im[run] = {}, energy[run] = {};
-        for (int i = 0, carrier = first % carriers; i < count;
-             i++, carrier = carrier + 1 < carriers ? carrier + 1 : 0) {
-            eight belief = load_eight(prior + kinds * (first + i)), mixture = {};
-            belief = by_parity(belief / spread_sum(belief), carrier);
-            for (int k = 0; k < kinds; k++)
-                mixture += belief[k] * by_kind[k];
-            belief /=
-                spread_sum(belief * by_parity(load_eight(evidence + kinds * (first + i)), carrier));
-            const float noise = variance[first + i];
-            belief *=
-                1 / (1 + 400 * noise * noise); // under 13 dB, alphabets are hard to tell apart
-            for (int c = 0; c < kinds; c++) {
-                weight[c][i] = mixture[c] * f.likelihood[c][i];
-                tally[c] += belief * f.likelihood[c][i];
-            }
-        }
-        for (int c = 0; c < kinds; c++)
-            for (int i = 0; i < count; i++) {
-                sum[i] += weight[c][i];
-                re[i] += weight[c][i] * f.re[c][i];
-                im[i] += weight[c][i] * f.im[c][i];
-                energy[i] += weight[c][i] * f.energy[c][i];
-            }
-        for (int i = 0; i < count; i++) {
-            const float over = 1 / (sum[i] + 1e-30f), x = re[i] * over, y = im[i] * over;
-            mean[first + i] = { x, y };
-            spread[first + i] = std::abs(energy[i] * over - x * x - y * y);
-            scale[first + i] = sum[i] + 1e-30f;
-            miss[first + i] = f.least_miss[i];
-        }
-    }
+    std::vector<int> used;
     for (int c = 0; c < kinds; c++)
-        store_eight(counts + kinds * c, tally[c] * load_eight(shares + kinds * c));
+        if (alphabets[c].levels >= 0)
+            used.push_back(c);
+    const int width = (carriers + lanes - 1) / lanes, cells = symbols * width;
+    const int padded_cells = (symbols + lanes - 1) / lanes * lanes * width;
+    thread_local std::vector<fit> fit_memory;
+    thread_local std::vector<by_kind> kind_memory;
+    fit_memory.resize(std::max(fit_memory.size(), cells * used.size()));
+    kind_memory.resize(std::max<size_t>(kind_memory.size(), 2 * padded_cells));
+    by_kind *evidence = kind_memory.data(), *prior = evidence + padded_cells;
+    std::vector<floats> variances(cells), misses(cells);
+    for (int cell = cells; cell < padded_cells; cell++)
+        evidence[cell].fill(all(1));
+
+    fit* fits = fit_memory.data();
+    for (int cell = 0; cell < cells; cell++, fits += used.size()) {
+        const int first = cell % width * lanes, at = cell / width * carriers + first;
+        float re[lanes] = {}, im[lanes] = {}, noise[lanes];
+        store(noise, all(padding_variance));
+        const float *x = z + 2 * at, *by = inverse + 2 * first;
+        for_lanes(carriers - first, [&](int n) {
+            re[n] = x[2 * n] * by[2 * n] - x[2 * n + 1] * by[2 * n + 1];
+            im[n] = x[2 * n] * by[2 * n + 1] + x[2 * n + 1] * by[2 * n];
+            noise[n] = variance[at + n] * attenuation[first + n];
+        });
+        floats miss[kinds], least_miss = all(INFINITY);
+        for (size_t i = 0; i < used.size(); i++) {
+            fits[i] = fitted(load(re), load(im), load(noise), alphabets[used[i]], miss[i]);
+            least_miss = least(least_miss, miss[i]);
+        }
+        by_kind likelihood;
+        likelihood.fill(all(1e-12f));
+        for (size_t i = 0; i < used.size(); i++) {
+            fits[i].scale *= decay(least_miss - miss[i]);
+            for (int k = 0; k < kinds; k++)
+                likelihood[k] += fits[i].scale * shares[used[i]][k];
+        }
+        swap_combs(likelihood);
+        evidence[cell] = likelihood, variances[cell] = load(noise), misses[cell] = least_miss;
+    }
+
+    find_priors(evidence, prior, symbols, carriers, across, along);
+
+    by_kind tally[kinds] = {};
+    fits = fit_memory.data();
+    for (int cell = 0; cell < cells; cell++, fits += used.size()) {
+        by_kind belief = prior[cell];
+        const floats over = 1 / sum_of(belief), noise = variances[cell];
+        floats total{};
+        for (int k = 0; k < kinds; k++)
+            total += (belief[k] *= over) * evidence[cell][k];
+        swap_combs(belief);
+        // Under 13 dB, alphabets are hard to tell apart.
+        const floats trust = noise < padding_variance ? 1 / total / (1 + 400 * noise * noise) : floats{};
+        fit sum{ all(1e-30f), {}, {}, {} };
+        for (size_t i = 0; i < used.size(); i++) {
+            const fit& one = fits[i];
+            floats weight{};
+            for (int k = 0; k < kinds; k++) {
+                weight += belief[k] * shares[used[i]][k];
+                tally[i][k] += belief[k] * (one.scale * trust);
+            }
+            weight *= one.scale;
+            sum.scale += weight, sum.energy += weight * one.energy;
+            sum.re += weight * one.re, sum.im += weight * one.im;
+        }
+        const int first = cell % width * lanes, at = cell / width * carriers + first;
+        const floats share = 1 / sum.scale, x = sum.re * share, y = sum.im * share;
+        const floats rest = sum.energy * share - x * x - y * y, miss = misses[cell];
+        float* pairs = mean + 2 * at;
+        for_lanes(carriers - first, [&](int n) {
+            pairs[2 * n] = x[n], pairs[2 * n + 1] = y[n];
+            spread[at + n] = std::abs(rest[n]);
+            log_likelihood[at + n] = logarithm(sum.scale[n]) - miss[n];
+        });
+    }
+    std::fill_n(*counts, kinds * kinds, 0);
+    for (size_t i = 0; i < used.size(); i++)
+        for (int k = 0; k < kinds; k++)
+            for (int n = 0; n < lanes; n++)
+                counts[used[i]][k] += tally[i][k][n] * shares[used[i]][k];
 }

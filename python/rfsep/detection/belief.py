@@ -80,6 +80,18 @@ class InterfererModel(Model):
     impulses: Samples | None = None
     """What of its estimate is only a guess at isolated faults, such as clipping."""
 
+    def near_soi(self) -> "NearSoi | None":
+        """If its updates change only a narrow band."""
+        return None
+
+
+class NearSoi(NamedTuple):
+    """An interferer as a fixed estimate, and a model of the rest whose signals are on a lattice."""
+
+    fixed: Samples
+    lattice: Lattice
+    rest: InterfererModel
+
 
 def onsager(residual: Samples, divergence: Array) -> tuple[Samples, Array]:
     """What to take from a posterior mean to make it extrinsic, and its variance over the noise's.

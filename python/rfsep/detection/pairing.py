@@ -8,7 +8,7 @@ from scipy import ndimage
 from rfsep.arrays import NUMPY, Array, Floats, Samples, percentile, squared
 from rfsep.detection.belief import Belief, InterfererModel, Spectrogram
 from rfsep.detection.sequence import PulseTrainModel, search
-from rfsep.detection.soi_models import SoiModel
+from rfsep.detection.soi_models import SingleCarrierSoi, SoiModel
 from rfsep.dsp.filters import moving_average, spectral_density
 
 BINS = 256  # of the mixture's spectrum
@@ -52,10 +52,16 @@ def detect(
 ) -> Detection:
     """Iterates from the SOI's `belief`, until its `judged` periods are certain or get no better."""
     searchable = isinstance(soi, PulseTrainModel) and isinstance(interferer, PulseTrainModel)
+    observed, model, near = mixture, interferer, None
+    if isinstance(soi, SingleCarrierSoi) and (near := interferer.near_soi()):
+        # Both models then work at the rate of the SOI's band.
+        observed, model = near.lattice.take(mixture - near.fixed), near.rest
+        belief = belief._replace(mean=near.lattice.take(belief.mean))
+        soi.move_to(near.lattice)
     doubts, history = [np.inf] * PATIENCE, [soi.probabilities] if soi.probabilities.size else []
     for _ in range(SEARCH_AFTER if searchable else MOST_ITERATIONS):
-        interference = interferer.update(mixture - belief.mean, belief.variance)
-        belief = soi.update(mixture - interference.mean, interference.variance)
+        interference = model.update(observed - belief.mean, belief.variance)
+        belief = soi.update(observed - interference.mean, interference.variance)
         history.append(soi.probabilities)
         doubts.append(float(soi.doubt[judged].mean()))
         if doubts[-1] < SETTLED or min(doubts[-PATIENCE:]) > PROGRESS * min(doubts[:-PATIENCE]):
@@ -64,7 +70,7 @@ def detect(
     # Where the interferer has not been decoded, the two models may only have talked each other
     # into certainty. There, every iteration's opinion counts.
     constellation = soi.waveform.constellation
-    share = np.maximum(1 - RESOLVED * interferer.floor / soi.at_symbols(interference.variance), 0)
+    share = np.maximum(1 - RESOLVED * model.floor / soi.at_symbols(interference.variance), 0)
     average = sum(history[1:], history[0]) / len(history)
     share *= len(doubts) - PATIENCE > PROMPT or doubts[-1] > DOUBTFUL
     probabilities = soi.final_probabilities()
@@ -74,7 +80,9 @@ def detect(
         misfit = SURE_MISFIT if is_sure else MISFIT * (doubts[-1] < SETTLED)
         probabilities = _searched(mixture, soi, interferer, judged, misfit, probabilities, average)
     llr = constellation.bit_llr(probabilities, NUMPY)
-    cleaned = mixture - interference.mean
+    cleaned = mixture - (
+        near.fixed + near.lattice.give(interference.mean) if near else interference.mean
+    )
     if (impulses := interferer.impulses) is not None:
         # An LLR is 4 unit^2 over the noise variance, to which this adds.
         added = soi.impulse_noise(impulses).repeat(soi.waveform.bits_per_period)

@@ -12,7 +12,9 @@ from rfsep.detection.sequence import PulseTrain, PulseTrainModel
 from rfsep.detection.turbo import TurboEqualiser
 from rfsep.dsp.filters import moving_average
 from rfsep.dsp.lattice import Lattice
+from rfsep.dsp.polyphase import resampled
 from rfsep.dsp.stft import frame_count
+from rfsep.dsp.tones import tone
 from rfsep.waveforms import Waveform
 from rfsep.waveforms.ofdm import Ofdm
 from rfsep.waveforms.single_carrier import SingleCarrier
@@ -76,23 +78,38 @@ class SingleCarrierSoi(SoiModel, PulseTrainModel):
         self._turbo = TurboEqualiser(
             waveform.constellation, self.modem.periods, 2, self.HOP, is_soi=True
         )
+        # What `update` works with: the pulse, where it goes, and the SOI's centre frequency.
+        self._shaping, self._positions = waveform.pulse, self._times
+        self._carrier: Samples | None = None
         self._wave: Samples = np.zeros(count, np.complex64)
-        self._modulated = self._turbo.mean
+        self._modulated: Samples | None = self._turbo.mean
+
+    def move_to(self, lattice: Lattice) -> None:
+        """From now on the signals of `update` are on that lattice, which holds its band."""
+        self._shaping = resampled(self._pulse, lattice.step)
+        self._positions = (self._times - lattice.origin) / lattice.step
+        offset = -lattice.centre
+        self._carrier = tone(offset * lattice.step, lattice.size, offset * lattice.origin)
+        self._modulated = None
 
     def update(self, observed: Samples, noise: Spectrogram) -> Belief:
         turbo, (times, frequencies) = self._turbo, self._frames
+        pulse, positions, carrier = self._shaping, self._positions, self._carrier
+        centred = observed if carrier is None else observed * carrier.conj()
 
         def matched_error() -> Samples:
             if self._modulated is not turbo.mean:
-                self._modulated, self._wave = turbo.mean, self.modem.modulate(turbo.mean)
-            return self._pulse.correlate(observed - self._wave, self._times)
+                self._modulated = turbo.mean
+                self._wave = pulse.superpose(turbo.mean, positions[::2], len(observed))
+            return pulse.correlate(centred - self._wave, positions)
 
         rest, variance = turbo.update(matched_error, self._density, noise.at(times, frequencies))
         self.probabilities, self.doubt = turbo.probabilities, turbo.posterior_variance
         self._symbols = turbo.posterior_mean
         rest[::2] += turbo.mean
+        mean = pulse.superpose(rest, positions, len(observed))
         return Belief(
-            self._pulse.superpose(rest, self._times, len(observed)),
+            mean if carrier is None else mean * carrier,
             Spectrogram(fft.fftshift(variance, 1), times, fft.fftshift(frequencies)),
         )
 

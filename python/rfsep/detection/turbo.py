@@ -6,6 +6,8 @@ clean one makes up for a jammed one.
 """
 
 from collections.abc import Callable
+from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -61,13 +63,19 @@ class TurboEqualiser:
 
         # Each alias is told only what the others and the constellation know.
         errors, prior = weighted_error(), frame_means(self.variance, self._hop)[:, None]
-        remaining = prior / (1 + prior * abs(np.tile(total_snr, self._aliases) - snr))
+        remaining = prior / (1 + prior * abs(self._of_others(total_snr, snr)))
         claimed = remaining * prior ** (SOI_EXPONENT - 1) if self._is_soi else remaining
-        others = np.tile(self._folded(errors), self._aliases) - errors
+        others = self._of_others(self._folded(errors), errors)
         return istft(others * remaining, self._aliases * len(self.mean)), density * claimed
 
+    def _by_alias(self, bins: Array) -> Array:
+        return bins.reshape(len(bins), self._aliases, -1)
+
+    def _of_others(self, total: Array, bins: Array) -> Array:
+        return np.reshape(total[:, None] - self._by_alias(bins), bins.shape)
+
     def _folded(self, bins: Array) -> Array:
-        total = bins.reshape(len(bins), self._aliases, -1).sum(1)
+        total = reduce(add, self._by_alias(bins).swapaxes(0, 1))
         return np.asarray(total + np.roll(total[:, ::-1], 1, 1).conj() if self._real else total)
 
     def _equalise(self, errors: Array, snr: Array) -> tuple[Samples, Floats]:
@@ -75,9 +83,10 @@ class TurboEqualiser:
         count, hop = len(self.mean), self._hop
         prior = frame_means(self.variance, hop)
         shrink = 1 / (1 + prior[:, None] * snr)
-        gain = between_frames((snr * shrink).mean(1), hop, count) + np.float32(1e-9)
+        across = np.full(snr.shape[1], 1 / snr.shape[1], np.float32)
+        gain = between_frames((snr * shrink) @ across, hop, count) + np.float32(1e-9)
         symbols = self.mean + istft(errors * shrink, count) * (1 / gain)
-        return symbols, between_frames(shrink.mean(1), hop, count) / gain
+        return symbols, between_frames(shrink @ across, hop, count) / gain
 
     def _decide(self, symbols: Samples, variance: Floats) -> None:
         def local(values: Array) -> Array:

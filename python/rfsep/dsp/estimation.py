@@ -1,11 +1,10 @@
 """Estimators that choose their own smoothness: of a channel, a slow gain and a spectral line."""
 
 import numpy as np
-from scipy import fft
 from scipy.linalg import lapack
 
 from rfsep.arrays import NUMPY, Array, Samples, squared
-from rfsep.dsp import kernels
+from rfsep.dsp import fourier, kernels
 from rfsep.dsp.polyphase import low_pass
 
 MAX_TAPS = 128
@@ -29,13 +28,15 @@ class Response:
     def fit(self, correlation: Array, energy: Array, rounds: int = 1) -> None:
         """For y = H x + noise: each bin's sums of y x* and of |x|^2, over the noise's variance."""
         bins, delays = len(energy), self.delays
-        right, gram = fft.ifft(np.stack([correlation, energy]), norm="forward")
+        right, gram = fourier.ifft(np.stack([correlation, energy]), norm="forward")
         right, total = right[delays].astype(complex), float(gram[0].real) + 1e-20
-        lags = gram.take(np.r_[: len(delays), 1 - len(delays) : 0], mode="wrap").astype(complex)
+        size = min(fourier.fast_size(2 * len(delays)), bins)  # bins that tell all the lags apart
+        lags = np.concatenate([gram[: (size + 1) // 2], gram[bins - size // 2 :]])
+        coarse_energy, lags = fourier.fft(lags), lags.astype(complex)
         for _ in range(rounds):
-            missed = fft.ifft(correlation - energy * self.values, norm="forward")[delays]
+            missed = right - fourier.ifft(coarse_energy * self.on(size))[delays]
             profile = np.convolve(squared(self.taps), [0.1, 0.8, 0.1], "same")
-            profile += np.maximum(squared(missed.astype(complex)) / total - SIGNIFICANT, 0) / total
+            profile += np.maximum(squared(missed) / total - SIGNIFICANT, 0) / total
             chosen = np.argsort(profile)[::-1][:MAX_TAPS]
             chosen = chosen[profile[chosen] * total > KEPT]
             matrix = lags[chosen[:, None] - chosen]
@@ -44,13 +45,13 @@ class Response:
             if len(chosen):
                 _, solution, failed = lapack.zposv(matrix, right[chosen])
                 self.taps[chosen] = 0 if failed else solution
-            self.values = self.on(bins)
+        self.values = self.on(bins)
 
     def on(self, bins: int) -> Samples:
         """The response on another number of bins, which is no less than that of its taps."""
         laid_out = np.zeros(bins, np.complex64)
         laid_out[self.delays] = self.taps
-        return np.asarray(fft.fft(laid_out))
+        return np.asarray(fourier.fft(laid_out))
 
     def strongest_delay(self) -> float:
         """To an eighth of a sample."""
@@ -64,9 +65,9 @@ class Response:
         hop = size - 2 * reach
         wide = NUMPY.pad(samples, reach, reach + -len(samples) % hop)
         blocks = np.lib.stride_tricks.sliding_window_view(wide, size)[::hop]
-        spectra = fft.fft(blocks)
+        spectra = fourier.fft(blocks)
         spectra *= self.on(size)
-        return np.ravel(fft.ifft(spectra, overwrite_x=True)[:, reach : reach + hop])[: len(samples)]
+        return np.ravel(fourier.ifft(spectra)[:, reach : reach + hop])[: len(samples)]
 
 
 def slow_ratio(correlation: Array, energy: Array) -> Samples:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import fft
 
 from rfsep.arrays import Array, padded, squared
-from rfsep.dsp import kernels
+from rfsep.dsp import fourier, kernels
 
 EDGES = "nearest", "reflect", "wrap", "constant"
 
@@ -40,6 +40,6 @@ def spectral_density(samples: Array, bins: int, most_frames: int = 1 << 30) -> t
     """Rising frequencies, and the power spectral density at them: white noise gives its power."""
     frames = padded(samples, bins).reshape(-1, bins)
     window = np.hanning(bins).astype(np.float32)
-    spectra = fft.fft(frames[:: -(-len(frames) // most_frames)] * window)
+    spectra = fourier.fft(frames[:: -(-len(frames) // most_frames)] * window)
     density = squared(spectra).mean(0, dtype=float) / np.sum(window**2)
     return fft.fftshift(fft.fftfreq(bins)), fft.fftshift(density) + 1e-30

@@ -25,20 +25,22 @@ class Lattice:
         self.step, self.centre, self.origin, self._count = step, centre, origin, count
         self.size = math.ceil((count - origin) / step)
         self._times = origin + step * np.arange(self.size)
-        self._carrier = tone(centre, count) if centre else None
+        self._up: Array | np.float32 = np.float32(step**0.5)
+        if centre:
+            self._up = tone(centre, count) * self._up
+        self._down = self._up.conj()
         self._pulse = low_pass(round(max(step, 1), 1), zeros)
 
     def take(self, samples: Samples) -> Samples:
-        centred = samples if self._carrier is None else samples * self._carrier.conj()
-        return self._pulse.correlate(centred, self._times) * np.float32(self.step**0.5)
+        return self._pulse.correlate(samples * self._down, self._times)
 
     def give(self, values: Array) -> Samples:
-        scaled = values * np.float32(self.step**0.5)
         if abs(self.step - 1) < 0.01:  # the same, and faster
-            out = self._pulse.correlate(scaled, (np.arange(self._count) - self.origin) / self.step)
+            out = self._pulse.correlate(values, (np.arange(self._count) - self.origin) / self.step)
         else:
-            out = self._pulse.superpose(scaled, self._times, self._count)
-        return out if self._carrier is None else out * self._carrier
+            out = self._pulse.superpose(values, self._times, self._count)
+        out *= self._up
+        return out
 
     def time(self, index: Array) -> Array:
         return self.origin + self.step * index

@@ -79,6 +79,21 @@ class Pulse:
 
 
 @lru_cache(32)
+def resampled(pulse: Pulse, step: float) -> Pulse:
+    """For samples `step` apart, with the same energy. Its sidelobes are filtered out."""
+    zeros, middle = 6, math.ceil(pulse.reach)
+    samples = pulse.superpose(np.ones(1), np.array([middle]), 2 * middle + 1)
+
+    def shape(t: Array) -> Array:
+        filtered = low_pass(step, zeros, phases=8 * PHASES).correlate(
+            samples, middle + step * t.ravel()
+        )
+        return np.asarray(step**0.5 * filtered.real.reshape(t.shape))
+
+    return Pulse(shape, pulse.reach / step + zeros)
+
+
+@lru_cache(32)
 def low_pass(step: float = 1.0, zeros: int = 15, beta: float = 5.0, phases: int = PHASES) -> Pulse:
     """A windowed sinc of unit gain, for samples `step` apart, with `zeros` crossings each way.
 

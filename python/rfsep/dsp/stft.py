@@ -3,12 +3,11 @@
 from functools import cache
 
 import numpy as np
-from scipy import fft
 
 from rfsep.arrays import NUMPY, Array, Floats, Samples
-from rfsep.dsp import kernels
+from rfsep.dsp import fourier, kernels
 
-QUICK_HOPS = 8, 16, 32, 64  # for which a kernel is twice as fast as SciPy
+QUICK_HOPS = 8, 16, 32, 64  # whose frames a kernel transforms side by side
 
 
 @cache
@@ -34,7 +33,7 @@ def stft(x: Array, hop: int) -> Samples:
     )
     frames = np.concatenate([halves[:-1], halves[1:]], 1)
     frames *= _window(hop)
-    return np.asarray(fft.fft(frames, overwrite_x=True))
+    return fourier.fft(frames)
 
 
 def istft(spectra: Array, count: int) -> Samples:
@@ -43,7 +42,7 @@ def istft(spectra: Array, count: int) -> Samples:
         samples = np.empty((frames - 1) * hop, np.complex64)
         kernels.call("istft", np.ascontiguousarray(spectra, np.complex64), frames, hop, samples)
         return samples[:count]
-    return _overlap_add(fft.ifft(spectra) * _window(hop), count)
+    return _overlap_add(fourier.ifft(spectra) * _window(hop), count)
 
 
 def between_frames(values: Array, hop: int, count: int) -> Floats:
@@ -53,10 +52,10 @@ def between_frames(values: Array, hop: int, count: int) -> Floats:
 
 def frame_means(values: Array, hop: int) -> Array:
     """The mean of the samples in each frame."""
-    starts = np.arange(0, len(values), hop)
-    halves = np.add.reduceat(values, starts) / np.diff(starts, append=len(values)).astype(
-        np.float32
-    )
+    whole = len(values) // hop * hop
+    halves = values[:whole].reshape(-1, hop) @ np.full(hop, 1 / hop, np.float32)
+    if whole < len(values):
+        halves = np.append(halves, values[whole:].sum() / np.float32(len(values) - whole))
     wide = np.concatenate([halves[:1], halves, halves[-1:]])
     return np.asarray((wide[:-1] + wide[1:]) / 2)
 

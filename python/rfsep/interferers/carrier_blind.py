@@ -1,12 +1,14 @@
 """A single carrier's symbols, from no known ones: a blind equaliser, then the carrier's phase."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy import fft, linalg
 
-from rfsep.arrays import NUMPY, Array, Samples, squared
+from rfsep.arrays import NUMPY, Array, Samples, power, squared
+from rfsep.dsp import fourier
 from rfsep.dsp.estimation import between_blocks, block_sums, line_frequency, slow_ratio
 from rfsep.dsp.filters import moving_average
 from rfsep.dsp.tones import phasor
@@ -15,6 +17,7 @@ from rfsep.waveforms.constellation import Constellation
 
 REACH = 6  # symbols to each side, of the equaliser
 DESIGN_SYMBOLS = 2500  # are enough to design it on
+MOST_STEPS, CONVERGED = 20, 1e-5  # of the constant-modulus algorithm; and of its output's power
 BLOCK = 8  # symbols to each measurement of gain and phase
 BURSTY = 0.25  # the spread of the short-term power, over its mean, beyond which it is followed
 
@@ -31,51 +34,50 @@ class BlindEqualiser:
 
     def __init__(self, samples: Samples, aliases: int) -> None:
         wide = NUMPY.pad(samples, REACH * aliases, REACH * aliases)
-        self._rows = np.lib.stride_tricks.sliding_window_view(wide, 2 * REACH * aliases + 1)[
-            ::aliases
-        ]
-        self._chosen = slice(None, None, max(len(self._rows) // DESIGN_SYMBOLS, 1))
-        self._aliases = aliases
+        rows = np.lib.stride_tricks.sliding_window_view(wide, 2 * REACH * aliases + 1)[::aliases]
+        self._rows, self._aliases = np.ascontiguousarray(rows), aliases
+        self.chosen = slice(None, None, max(len(rows) // DESIGN_SYMBOLS, 1))
+        """The symbols that it is designed on."""
+        self._design = np.ascontiguousarray(self._rows[self.chosen])
 
     def phases(self) -> Array:
         """The unequalised symbols at each sampling phase, `[aliases, symbols]`."""
-        return np.asarray(self._rows[:, REACH * self._aliases :][:, : self._aliases].T)
+        return self._rows[:, REACH * self._aliases :][:, : self._aliases].T.copy()
 
-    def _output(self, taps: Array) -> Samples:
-        return np.asarray(np.ascontiguousarray(self._rows) @ taps.astype(np.complex64))
+    @cached_property
+    def _solve(self) -> Callable[[Array], Array]:
+        return _solver(self._design)
 
     def constant_modulus(self) -> Equalised:
-        start = max(self.phases(), key=lambda phase: squared(phase).sum())
-        level, rows = amplitude(start)[self._chosen], np.ascontiguousarray(self._rows[self._chosen])
-        solve, out = _solver(rows), start[self._chosen]
-        for _ in range(20):
-            taps = solve(out * (level / (abs(out) + np.float32(1e-20))))
-            out = rows @ taps
-        return _normalised(self._output(taps))
+        start = max(self.phases(), key=power)
+        level, out = amplitude(start)[self.chosen], start[self.chosen]
+        for _ in range(MOST_STEPS):
+            target = out * (level / (abs(out) + np.float32(1e-20)))
+            before, out = out, self._design @ (taps := self._solve(target))
+            if power(out - before) < CONVERGED * power(out):
+                break
+        return _normalised(self._rows @ taps)
 
     def directed(self, decided: Array) -> Equalised:
-        """Fitted to decided symbols, with their gain and phase."""
-        rows = np.ascontiguousarray(self._rows[self._chosen])
-        return _normalised(self._output(_solver(rows)(decided[self._chosen])))
+        """Fitted to decisions on the `chosen` symbols, with their gain and phase."""
+        return _normalised(self._rows @ self._solve(decided))
 
     def real(self, start: Array) -> Equalised:
         """For a real constellation whose carrier is gone. The imaginary part may hold anything."""
-        level = amplitude(start)[self._chosen]
-        rows = np.ascontiguousarray(self._rows[self._chosen]).view(np.float32)
-        solve, out = _solver(rows), start[self._chosen]
+        level, rows = amplitude(start)[self.chosen], self._design.view(np.float32)
+        solve, out = _solver(rows), start[self.chosen]
         for _ in range(6):
             taps = solve(level * np.tanh(3 * out / level))
             out = rows @ taps
-        return _normalised(self._output(taps.view(np.complex64).conj()).real)
+        return _normalised(self._rows.view(np.float32) @ taps)
 
 
 def _solver(rows: Array) -> Callable[[Array], Array]:
-    adjoint = np.ascontiguousarray(rows.conj().T)
-    gram = (adjoint @ rows).astype(np.result_type(rows, float))
+    gram = (rows.conj().T @ rows).astype(np.result_type(rows, float))
     inverse = linalg.inv(gram + (1e-4 * gram[0, 0].real + 1e-20) * np.eye(len(gram))).astype(
         rows.dtype
     )
-    return lambda target: inverse @ (adjoint @ target.astype(rows.dtype))
+    return lambda target: inverse @ (target.astype(rows.dtype).conj() @ rows).conj()
 
 
 def amplitude(symbols: Array) -> Array:
@@ -100,7 +102,7 @@ def _normalised(symbols: Array) -> Equalised:
 def carrier_phase(harmonic: Samples, weights: Array, order: int, limit: float = 0.5) -> Array:
     """In cycles, at each symbol, from their `order`th powers, whose frequency `limit` bounds."""
     count = len(harmonic)
-    spectrum = fft.fft(harmonic * weights, fft.next_fast_len(count))
+    spectrum = fourier.fft(harmonic * weights, fourier.fast_size(count))
     allowed = abs(fft.fftfreq(len(spectrum))) <= limit
     steady = line_frequency(spectrum, int((squared(spectrum) * allowed).argmax())) * np.arange(
         count

@@ -15,6 +15,7 @@ from rfsep.detection.belief import Belief, Spectrogram, frame_axes
 from rfsep.detection.decisions import soft_decisions
 from rfsep.detection.sequence import PulseTrain, PulseTrainModel
 from rfsep.detection.turbo import TurboEqualiser
+from rfsep.dsp import fourier
 from rfsep.dsp.estimation import Response, between_blocks, block_sums, slow_ratio
 from rfsep.dsp.filters import moving_average
 from rfsep.dsp.lattice import SHARP, Lattice
@@ -37,6 +38,7 @@ PULSE_REACH = 24  # symbols to each side, echoes included
 MODEL_ERROR = 3e-4  # of the peak density: no frequency is trusted to be cleaner than this
 SEARCH_REACH = 14  # symbols
 TONES = 0.6  # the correlation of symbols that are only samples of a few tones
+FIRST_SNR = 20  # at which the blindly equalised symbols are decided
 CARRIER_DRIFT = 0.01  # cycles a symbol by which the carrier may have moved since it was found
 
 _RINGS = np.r_[
@@ -82,7 +84,7 @@ class CarrierStructure(Modulation):
         else:
             feature, frequency = samples * samples, 2 * self.carrier
         blocks = block_sums((feature - feature.mean()) * tone(-frequency, len(samples)), 64)
-        lines = squared(fft.fft(blocks.astype(complex)))
+        lines = squared(fourier.fft(blocks.astype(complex)))
         near = max(len(lines) // 32, 1)
         return bool(max(lines[:near].max(), lines[-near:].max()) > 12 * percentile(lines))
 
@@ -123,7 +125,7 @@ class CarrierInterferer(Interferer, PulseTrainModel):
         self.is_dense = self._points is QAM64
         samples = self._lattice.take(observed)
         self._count = -(-len(samples) // aliases)
-        self._bins = aliases * fft.next_fast_len(self._count + PULSE_REACH)
+        self._bins = aliases * fourier.fast_size(self._count + PULSE_REACH)
         self._pulse = Response(self._bins, PULSE_REACH * aliases)
         self._axes = frame_axes(self._lattice, aliases * HOP)
         self._turbo = turbo = TurboEqualiser(self._points, self._count, aliases, HOP)
@@ -153,12 +155,13 @@ class CarrierInterferer(Interferer, PulseTrainModel):
         equaliser, points = BlindEqualiser(samples, self._aliases), self._points
         equalised = equaliser.constant_modulus()
         cycles = phase_of(equalised, points, CARRIER_DRIFT * points.symmetry)
+        chosen = equaliser.chosen
+        turn = phasor(cycles[chosen])
+        precision = np.full(len(turn), FIRST_SNR, np.float32)
         for _ in range(2):
-            turned = equalised.symbols * phasor(-cycles)
-            decided = points.moments(
-                points.posterior(turned * 20, np.full(len(turned), 20, "f"), NUMPY), NUMPY
-            )[0]
-            equalised = equaliser.directed(decided * equalised.level * phasor(cycles))
+            turned = equalised.symbols[chosen] * turn.conj()
+            decided = points.moments(points.posterior(turned * precision, precision, NUMPY), NUMPY)
+            equalised = equaliser.directed(decided[0] * equalised.level[chosen] * turn)
         cycles = phase_of(equalised, points, CARRIER_DRIFT * points.symmetry)
         return equalised._replace(symbols=equalised.symbols * phasor(-cycles)), cycles
 
@@ -173,11 +176,12 @@ class CarrierInterferer(Interferer, PulseTrainModel):
 
     def _spectrum(self, symbols: Array) -> Samples:
         return np.tile(
-            fft.fft((symbols * self._level).astype("F"), self._bins // self._aliases), self._aliases
+            fourier.fft((symbols * self._level).astype("F"), self._bins // self._aliases),
+            self._aliases,
         )
 
     def _shaped(self, spectrum: Array) -> Samples:
-        return np.asarray(fft.ifft(spectrum * self._pulse.values)[: self._lattice.size])
+        return np.asarray(fourier.ifft(spectrum * self._pulse.values)[: self._lattice.size])
 
     def _learn(
         self, samples: Samples, soi: Array, mean: Array, variance: Array, rounds: int = 1
@@ -191,12 +195,12 @@ class CarrierInterferer(Interferer, PulseTrainModel):
         )
         noise = noise + doubt * squared(self._pulse.values) / self._aliases
         weights = (1 / (noise * self._lattice.size)).astype(np.float32)
-        spectrum = fft.fft(still, self._bins)
+        spectrum = fourier.fft(still, self._bins)
         self._pulse.fit(spectrum * sent.conj() * weights, squared(sent) * weights, rounds)
 
         # Both are whitened, so that the gain is measured where the SOI is not.
         whitener = np.sqrt(weights / weights.max())
-        seen, wave = fft.ifft(np.stack([spectrum, sent * self._pulse.values]) * whitener)[
+        seen, wave = fourier.ifft(np.stack([spectrum, sent * self._pulse.values]) * whitener)[
             :, : len(still)
         ]
         size = BLOCK * self._aliases
@@ -222,11 +226,11 @@ class CarrierInterferer(Interferer, PulseTrainModel):
         if turbo.mean.any():
             self._learn(samples, soi, turbo.mean, turbo.variance)
         still = samples * self._rotation.conj()
-        spectrum, pulse = fft.fft(still, self._bins), self._pulse.values
+        spectrum, pulse = fourier.fft(still, self._bins), self._pulse.values
 
         def matched_error() -> Samples:
             self._sent = self._spectrum(turbo.mean)
-            matched = fft.ifft((spectrum - self._sent * pulse) * pulse.conj())[
+            matched = fourier.ifft((spectrum - self._sent * pulse) * pulse.conj())[
                 : aliases * self._count
             ]
             return np.asarray(matched * self._level.repeat(aliases))
@@ -241,7 +245,9 @@ class CarrierInterferer(Interferer, PulseTrainModel):
             1, keepdims=True
         )  # pulses are cut there
         rest, variance = turbo.update(matched_error, density, others)
-        wave = self._shaped(self._sent + fft.fft(rest * self._level.repeat(aliases), self._bins))
+        wave = self._shaped(
+            self._sent + fourier.fft(rest * self._level.repeat(aliases), self._bins)
+        )
         self._floor, bursts = unexplained(still - wave, soi + variance)
         self.floor = float(np.average(self._floor, weights=abs(shape) + 1e-20))
         spread = Spectrogram.of_frames(variance + self._floor + bursts, lattice)
@@ -262,8 +268,10 @@ class CarrierInterferer(Interferer, PulseTrainModel):
 
     def pulse_train(self, residual: Samples) -> PulseTrain:
         lattice, aliases = self._lattice, self._aliases
-        spectrum = fft.fft(lattice.take(residual) * self._rotation.conj(), self._bins)
-        matched = fft.ifft(spectrum * self._pulse.values.conj())[: aliases * self._count : aliases]
+        spectrum = fourier.fft(lattice.take(residual) * self._rotation.conj(), self._bins)
+        matched = fourier.ifft(spectrum * self._pulse.values.conj())[
+            : aliases * self._count : aliases
+        ]
         times = lattice.time(aliases * np.arange(self._count))
         reach = math.ceil(lattice.step * len(self._pulse.taps) / 2)
         own = Lattice(

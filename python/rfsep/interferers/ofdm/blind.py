@@ -10,6 +10,7 @@ import numpy as np
 from scipy import fft
 
 from rfsep.arrays import Array, Samples, percentile, squared
+from rfsep.dsp import fourier
 from rfsep.dsp.filters import moving_average
 from rfsep.dsp.tones import phasor, tone
 from rfsep.interferers.harmonics import QAM64, ring_weights, unit_power
@@ -103,20 +104,20 @@ def _fourth_powers(received: Samples, magnitude: Array, noise: Array) -> tuple[A
 
 def _denoised(response: Array) -> Array:
     """With only the delays that stand above the noise."""
-    taps = fft.ifft(response, fft.next_fast_len(2 * len(response)))
+    taps = fourier.ifft(response, fourier.fast_size(2 * len(response)))
     power = moving_average(squared(taps), 3, mode="wrap") + 1e-30
     power[abs(fft.fftfreq(len(taps))) > LONGEST_LAG] = percentile(power)
     threshold = min(4 * percentile(power), power.max() / 2)
-    return np.asarray(fft.fft(taps * np.maximum(1 - threshold / power, 0))[: len(response)])
+    return np.asarray(fourier.fft(taps * np.maximum(1 - threshold / power, 0))[: len(response)])
 
 
 def _aligned(
     fourth: Samples, reference: Array, carriers: range, size: int, runs: Array, reach: float
 ) -> tuple[Array, Array, Samples]:
     """Each symbol's delay against the reference, its phasor, and its row with that delay undone."""
-    products, bins = fourth * reference.conj(), fft.next_fast_len(2 * len(carriers))
+    products, bins = fourth * reference.conj(), fourier.fast_size(2 * len(carriers))
     most = min(int(4 * reach * bins / size) + 1, bins // 2 - 1)
-    surface = squared(fft.ifft(products, bins, norm="forward")[:, np.arange(-most, most + 1)])
+    surface = squared(fourier.ifft(products, bins, norm="forward")[:, np.arange(-most, most + 1)])
     noise = squared(products).sum(1) + 1e-30
     pooled = int(WANTED_SNR / max(percentile(surface.max(1) / noise) - 3, 1)) // 2
     if pooled:
@@ -153,16 +154,16 @@ def _unwrapped(level: Array, reference: Array, clear: Array) -> tuple[Array, Arr
     )
     if not trusted.any():
         return continuous, trusted
-    bins = fft.next_fast_len(3 * len(level) // 2)
+    bins = fourier.fast_size(3 * len(level) // 2)
     trials = []
     for guess in (continuous, _by_stretches(continuous, reference, trusted, bins)):
         # The strong paths alone say which way each subcarrier should point, and fill the gaps.
         for threshold in STRONG_PATHS:
-            taps = fft.ifft(guess, bins)
-            smooth = fft.fft(taps * (abs(taps) > threshold * abs(taps).max()))[: len(level)]
+            taps = fourier.ifft(guess, bins)
+            smooth = fourier.fft(taps * (abs(taps) > threshold * abs(taps).max()))[: len(level)]
             nearest = continuous * _quarter_turn(smooth * continuous.conj())
             guess = np.where(trusted, nearest, smooth)
-        taps = fft.ifft(guess * np.hanning(len(guess)) ** 0.5, bins)
+        taps = fourier.ifft(guess * np.hanning(len(guess)) ** 0.5, bins)
         trials.append((_spread(taps, 1e-5 * squared(taps).sum()), nearest))
     return min(trials, key=lambda trial: trial[0])[1], trusted
 
@@ -184,11 +185,11 @@ def _by_stretches(channel: Array, reference: Array, trusted: Array, bins: int) -
     stretches = channel * (stretch == longest[:, None] + 1)
 
     # To start with, all agree on the strongest path, which the fourth power shows without doubt.
-    fourth = fft.ifft(reference * trusted, 4 * bins)
+    fourth = fourier.ifft(reference * trusted, 4 * bins)
     lag = (abs(fourth).argmax() + 2 * bins) % (4 * bins) - 2 * bins
     path = tone(-lag / (16 * bins), len(channel), np.angle(fourth[lag]) / (8 * np.pi))
     turns = _quarter_turn(stretches.conj() @ path)
-    taps = fft.ifft(stretches, bins)
+    taps = fourier.ifft(stretches, bins)
     taps = taps[:, np.argsort(squared(taps).sum(0))[-256:]]
     total = turns @ taps
     noise = 1e-3 * squared(total).max()

@@ -59,7 +59,7 @@ class Demodulator:
         self, timing: Timing, lattice: Lattice, size: int, samples: Samples, noise: Spectrogram
     ) -> None:
         """`samples` are on a `lattice` that has `size` of them to a symbol's useful part."""
-        self._timing, self.starts, self.resources = timing, timing.starts, ResourceGrid()
+        self.timing, self.starts, self.resources = timing, timing.starts, ResourceGrid()
         early = round(timing.prefix / lattice.step / 3)
         everything = range(-(size // 2), (size + 1) // 2)
         spectra = SymbolGrid(lattice, size, everything, self.starts, early).spectra(samples)
@@ -74,15 +74,15 @@ class Demodulator:
 
     def frequencies(self, carriers: range) -> Array:
         return np.asarray(
-            self._timing.carrier + np.arange(carriers.start, carriers.stop) / self._timing.useful
+            self.timing.carrier + np.arange(carriers.start, carriers.stop) / self.timing.useful
         )
 
     def sampled(self, noise: Spectrogram, carriers: range) -> Array:
-        useful = self._timing.useful
+        useful = self.timing.useful
         return noise.at(self.starts + useful / 2, self.frequencies(carriers), useful)
 
     def _acquire(self, grid: SymbolGrid, spectra: Samples, runs: Array, step: float) -> None:
-        prefix, size = self._timing.prefix / step, grid.size
+        prefix, size = self.timing.prefix / step, grid.size
         self.floor = np.full(len(grid.carriers), 3e-3 * squared(spectra).mean() + LEAST_NOISE, "f")
         noise = self.soi_noise.mean(0) + self.floor
         reach = min(max(prefix / 8, 3), size / 8)
@@ -105,9 +105,8 @@ class Demodulator:
         return np.asarray(self.channel.values[self._bins[columns]] * self.in_use[columns])
 
     def decide(self, received: Samples, noise: Array, columns: slice) -> Elements:
-        channel = self.response(columns)
-        inverse = 1 / (squared(channel) + 1e-6 * self.floor[columns])
-        return self.resources.decide(received * (channel.conj() * inverse), noise * inverse)
+        least = 1e-6 * self.floor[columns]
+        return self.resources.decide(received, noise, self.response(columns), least)
 
     def fit_channel(
         self, received: Samples, noise: Array, elements: Elements, columns: slice
@@ -184,9 +183,9 @@ class Demodulator:
 
     def bounds(self) -> tuple[Array, Array]:
         """A symbol's prefix fills the gap from the one before, unless that is a pause."""
-        ends = self.starts + self._timing.useful
-        gaps, prefix = self.starts[1:] - ends[:-1], self._timing.prefix
-        joined = gaps < prefix + max(prefix / 2, self._timing.useful / 15)
+        ends = self.starts + self.timing.useful
+        gaps, prefix = self.starts[1:] - ends[:-1], self.timing.prefix
+        joined = gaps < prefix + max(prefix / 2, self.timing.useful / 15)
         usual = percentile(gaps[joined]) if joined.any() else prefix
         return self.starts - np.r_[usual, np.where(joined, gaps, usual)], ends
 

@@ -1,10 +1,9 @@
 """An OFDM modem whose symbols may each start at any time."""
 
 import numpy as np
-from scipy import fft
 
 from rfsep.arrays import NUMPY, Array, Samples
-from rfsep.dsp import kernels
+from rfsep.dsp import fourier, kernels
 from rfsep.dsp.lattice import Lattice
 
 
@@ -63,7 +62,7 @@ class SymbolGrid:
                 np.where(np.arange(taper) < taper / 2, ramp.clip(max=1), 2 - ramp.clip(max=1)) / 2
             )
             rows[:, size:] += (rows[:, :taper] - rows[:, size:]) * share.astype(np.float32)
-        return np.asarray(fft.fft(rows[:, taper:], norm="ortho").take(self._bins, 1))
+        return np.asarray(fourier.fft(rows[:, taper:], norm="ortho").take(self._bins, 1))
 
     def aligned(self, spectra: Samples) -> Samples:
         if self._receiving is None:
@@ -94,7 +93,7 @@ class SymbolGrid:
             self._sending = ramps(self._delays, self.carriers, self.size, self._gains)
         spectra = np.zeros((len(elements), self.size), np.complex64)
         spectra[:, self._bins] = elements * self._sending
-        bodies = NUMPY.pad(fft.ifft(spectra, norm="ortho", overwrite_x=True).ravel(), 1, 0)
+        bodies = NUMPY.pad(fourier.ifft(spectra, norm="ortho").ravel(), 1, 0)
         samples = bodies.take(self._sources)
         np.add.at(samples, self._edges, bodies[self._edge_sources] * self._edge_weights)
         return np.asarray(samples)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rfsep.arrays import Array, Floats, Samples
+from rfsep.arrays import Array, Floats, Samples, squared
 from rfsep.dsp import kernels
 
 NOISE_LIKE, DENSEST = "noise-like", "64-QAM"
@@ -52,33 +52,32 @@ class Elements(NamedTuple):
 class ResourceGrid:
     def __init__(self) -> None:
         self._alphabets = np.array(list(ALPHABETS.values()), np.float32)
-        self._counts = np.zeros_like(PRIOR_SHARES)
-        self._latest = self._counts
+        self._latest: Array = np.zeros_like(PRIOR_SHARES)
+        self.learn(prune=False)
 
-    def decide(self, received: Array, noise: Array) -> Elements:
-        """Both are `[symbols, subcarriers]`, with the channel divided out."""
-        shares = self._counts + PRIOR_WEIGHT * PRIOR_SHARES
-        shares /= shares.sum(0)
-        shares[[0, -1]] += STRAYS
-        mean, counts = np.empty(received.shape, np.complex64), np.empty(shares.shape, np.float32)
-        variance, scale, miss = np.empty((3, *received.shape), np.float32)
+    def decide(self, received: Array, noise: Array, channel: Samples, least: Floats) -> Elements:
+        """The first two are `[symbols, subcarriers]`. `least` bounds the channel's power gain."""
+        mean, inverse = np.empty(received.shape, np.complex64), 1 / (squared(channel) + least)
+        variance, log_likelihood = np.empty((2, *received.shape), np.float32)
+        self._latest = np.empty(PRIOR_SHARES.shape, np.float32)
         kernels.call(
             "decide_grid",
             np.ascontiguousarray(received, np.complex64),
-            np.ascontiguousarray(np.broadcast_to(noise, received.shape), np.float32),
+            np.ascontiguousarray(noise, np.float32),
+            np.asarray(channel.conj() * inverse, np.complex64),
+            np.asarray(inverse, np.float32),
             *received.shape,
-            self._alphabets,
-            np.ascontiguousarray(shares, np.float32),
-            CHANGE_ACROSS,
-            CHANGE_ALONG,
-            *(mean, variance, scale, miss, counts),
+            *(self._alphabets, self._shares, CHANGE_ACROSS, CHANGE_ALONG),
+            *(mean, variance, log_likelihood, self._latest),
         )
-        self._latest = counts
-        return Elements(mean, variance, np.log(scale) - miss)
+        return Elements(mean, variance, log_likelihood)
 
     def learn(self, prune: bool, sample: bool = False) -> None:
         """Take the mixtures from the latest decisions, which may be of a rough `sample`."""
         self._counts = self._latest * (PRIOR_SHARES > 0)
+        shares = self._counts + PRIOR_WEIGHT * PRIOR_SHARES
+        self._shares = np.ascontiguousarray(shares / shares.sum(0), np.float32)
+        self._shares[[0, -1]] += STRAYS
         if prune:
             rare = self._latest.sum(1) < RARE * self._latest.sum()
             rare[: 2 if sample else 1] = False

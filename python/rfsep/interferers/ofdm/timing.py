@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rfsep.arrays import Array, Samples, squared
+from rfsep.arrays import Array, Samples
 from rfsep.detection.belief import Spectrogram
 from rfsep.dsp import kernels
-from rfsep.dsp.filters import moving_average
 
 # In nats, as are the scores.
 JITTER_COST, LONG_PREFIX_COST, RESTART_COST = 1.5, 4.0, 12.0
@@ -43,16 +42,20 @@ def find_symbols(
 ) -> Timing:
     """`bandwidth` is the share of the band that the signal fills. `soi` is what is left of that."""
     lag, length, period = round(useful), max(round(prefix), 2), useful + prefix
-    products, energy = lag_products(samples, lag), squared(samples)
+    samples = np.ascontiguousarray(samples, np.complex64)
+    products = lag_products(samples, lag)
     if soi and soi.prefixes and soi.prefixes[0] == lag:  # its prefixes would pass for these
         is_prefix = soi.prefixes[1][: len(products)]
         excess = products.real[is_prefix].mean() - products.real[~is_prefix].mean()
         products[is_prefix] -= np.clip(excess, 0, soi.values.mean() * period / useful)
-    terms = np.stack([products.real, products.imag, (energy[lag:] + energy[:-lag]) * 0.5])
-    real, imag, level = moving_average(terms, length, mode="constant")[:, length // 2 : -length]
-    coherence = (real * real + imag * imag) / (level * level + np.float32(1e-20))
-    independent = max(length * bandwidth - 1, 1)
-    score = -independent * np.log(1 - MOST_COHERENCE * np.minimum(coherence, 1)) - CHANCE
+    count, independent = (
+        max(len(products) - length - length // 2, 0),
+        max(length * bandwidth - 1, 1.0),
+    )
+    correlation, score = np.empty(count, np.complex64), np.empty(count, np.float32)
+    sizes, scoring = (count, lag, length), (float(independent), MOST_COHERENCE, CHANCE)
+    if count:
+        kernels.call("score_prefixes", samples, products, *sizes, *scoring, correlation, score)
 
     # The longer prefixes of 3GPP's numerologies add a 128th of the useful part, times 1, 2, 4 or 8.
     usual = np.unique([np.floor(period + 0.2), np.ceil(period - 0.2)])
@@ -61,14 +64,13 @@ def find_symbols(
     gaps = np.concatenate([usual, jitter, longer]).astype(np.int64)
     costs = np.array([0, JITTER_COST, LONG_PREFIX_COST], np.float32)
     costs = costs.repeat([len(usual), 2, len(longer)])
-    chosen, score = np.zeros(len(score), np.uint8), score.astype(np.float32)
-    shortest = round(useful + prefix / 2)
+    chosen, shortest = np.zeros(len(score), np.uint8), round(useful + prefix / 2)
     kernels.call(
         "chain_starts", score, len(score), gaps, costs, len(gaps), shortest, RESTART_COST, chosen
     )
 
     found = np.flatnonzero(chosen)
-    turn = np.sum((real[found] + 1j * imag[found]) / (level[found] + 1e-20) * score[found].clip(0))
+    turn = correlation[found] @ score[found].clip(0)
     runs = np.cumsum(abs(np.diff(found, prepend=found[:1] - period) - period) > 2)
     return Timing(
         useful,
