@@ -55,8 +55,11 @@ class Response:
 
     def strongest_delay(self) -> float:
         """To an eighth of a sample."""
+        used = self.taps != 0
         fine = np.arange(-8, 9) / 8 + self.delays[abs(self.taps).argmax()]
-        return float(fine[abs(np.sinc(fine[:, None] - self.delays) @ self.taps).argmax()])
+        return float(
+            fine[abs(np.sinc(fine[:, None] - self.delays[used]) @ self.taps[used]).argmax()]
+        )
 
     def applied(self, samples: Samples) -> Samples:
         """Linear convolution, by overlap and save."""

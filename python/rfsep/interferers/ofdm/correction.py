@@ -25,15 +25,14 @@ class Correction(InterfererModel):
 
     def __init__(self, whole: Demodulator, count: int, band: tuple[float, float]) -> None:
         """The lattice is just wide enough for that `band`, of `count` samples."""
-        self._whole, self._timing = whole, whole.timing
-        useful, carriers = whole.timing.useful, whole.carriers
-        low, high = (math.floor((edge - self._timing.carrier) * useful) for edge in band)
+        self._whole, carriers = whole, whole.carriers
+        useful, prefix, carrier = whole.timing.useful, whole.timing.prefix, whole.timing.carrier
+        low, high = (math.floor((edge - carrier) * useful) for edge in band)
         size = fft.next_fast_len(max(math.ceil((high - low + 4) / (2 * GENTLE_PASSBAND)), 16))
-        middle, wide = (low + high) // 2, size >= 0.7 * useful
-        if wide:
-            size, middle = fft.next_fast_len(round(useful)), 0
-        centre = self._timing.carrier + middle / useful
-        self.lattice = Lattice(count, useful / size, centre, zeros=SHARP if wide else GENTLE)
+        middle, zeros = (low + high) // 2, GENTLE
+        if size >= 0.7 * useful:
+            size, middle, zeros = fft.next_fast_len(round(useful)), 0, SHARP
+        self.lattice = Lattice(count, useful / size, carrier + middle / useful, zeros=zeros)
 
         def within(first: int, last: int) -> range:
             first = min(max(first, carriers.start), carriers.stop - 2)
@@ -45,64 +44,65 @@ class Correction(InterfererModel):
         self._columns = slice(self._near.start - carriers.start, self._near.stop - carriers.start)
         self._inner = slice(self._near.start - around.start, self._near.stop - around.start)
         shifted = range(self._near.start - middle, self._near.stop - middle)
-        taper = int(self._timing.prefix / self.lattice.step)
-        self._grid = SymbolGrid(self.lattice, size, shifted, whole.starts, 0, taper)
-        self._grid.retime(
-            whole.starts, whole.gains * np.exp(-2j * np.pi * middle * whole.starts / useful)
-        )
-        self._grid.lay_out(*whole.bounds())
+        taper = int(prefix / self.lattice.step)
+        self._grid = grid = SymbolGrid(self.lattice, size, shifted, whole.starts, 0, taper)
+        turns = np.exp(-2j * np.pi * middle * whole.starts / useful)
+        grid.retime(whole.starts, whole.gains * turns)
+        grid.lay_out(*whole.bounds())
         self._correction: Samples = np.zeros(self.lattice.size, np.complex64)
         self._updates = 0
 
+        self._frames, known = frame_axes(self.lattice, HOP), whole.frequencies(self._near)
+        self._elements = whole.starts + (useful - prefix) / 2, known
+        # The prefix repeats its symbol, so the elements fill only part of the samples' dimensions.
+        is_near = abs(self._frames[1] - known.mean()) < len(known) / (2 * useful)
+        share = np.float32(useful / (useful + prefix))
+        self._filled = frame_means(grid.covered(), HOP)[:, None] * share * is_near
+
     def update(self, observed: Samples, noise: Spectrogram) -> Belief:
-        grid, columns, around, inner = self._grid, self._columns, self._around, self._inner
-        whole = self._whole
+        whole, grid, columns = self._whole, self._grid, self._columns
         whole.received[:, columns] = whole.fitted[:, columns] + grid.aligned(grid.spectra(observed))
         whole.soi_noise[:, columns] = whole.sampled(noise, self._near)
+        fitted, divergence, variance = self._decide()
+        self._correction = grid.modulate(fitted - whole.fitted[:, columns])
+
+        divergence, variance = (
+            Spectrogram(values, *self._elements).at(*self._frames)
+            for values in (divergence, variance)
+        )
+        residual = observed - self._correction
+        echo, ratio = onsager(residual, divergence * self._filled)
+        own = ratio * variance
+        floor, bursts = unexplained(residual + echo, noise.at(*self._frames) + own)
+        floor = np.maximum(floor, np.float32(whole.floor[columns].min()))
+        self.floor = float(floor[[0, 1, 2, 3, -3, -2, -1]].mean())
+        spread = Spectrogram.of_frames(own + floor + bursts, self.lattice)
+        return Belief(self._correction - echo, spread)
+
+    def _decide(self) -> tuple[Samples, Array, Array]:
+        """For the near subcarriers: what was sent as it arrives, its divergence, and the noise."""
+        whole, around, inner = self._whole, self._around, self._inner
         received = whole.received[:, around]
-        variance = (whole.soi_noise[:, around] + whole.floor[around]) * whole.attenuation
+        noise = (whole.soi_noise[:, around] + whole.floor[around]) * whole.attenuation
         width = min(NEIGHBOURS, received.shape[1] // 4) | 1
 
         def local(values: Array) -> Array:
             return moving_average(moving_average(values, width, 1), NEIGHBOURS // width | 1, 0)
 
         for is_check in (True, False):
-            elements = whole.decide(received, variance, around)
-            if is_check and self._updates:
-                whole.fit_channel(received, variance, elements, around)
+            elements = whole.decide(received, noise, around)
+            if is_check and self._updates % 2:  # every other time does as well
+                whole.fit_channel(received, noise, elements, around)
             channel = whole.response(around)
             fitted, doubt = elements.mean * channel, elements.variance * squared(channel)
             if is_check:
-                scatter = 0.9 * local((squared(received - fitted) + doubt) / variance)
+                scatter = 0.9 * local((squared(received - fitted) + doubt) / noise)
                 if scatter.max() < SCATTERED:
                     break
-                variance = variance * np.maximum(scatter, 1)
+                noise = noise * np.maximum(scatter, 1)
         self._updates += 1
-        latest = received, variance, elements.log_likelihood, fitted
-        self._latest = [one[:, inner] for one in latest]
-        self._correction = grid.modulate(fitted[:, inner] - whole.fitted[:, columns])
-
-        # The prefix repeats its symbol, so the elements fill only part of the samples' dimensions.
-        times, frequencies = frame_axes(self.lattice, HOP)
-        known, timing = whole.frequencies(self._near), self._timing
-        filled = frame_means(grid.covered.astype(np.float32), HOP)[:, None] * (
-            timing.useful / (timing.useful + timing.prefix)
-        )
-        filled = filled * (abs(frequencies - known.mean()) < len(known) / (2 * timing.useful))
-        middles = whole.starts + (timing.useful - timing.prefix) / 2
-        divergence, assumed = (
-            Spectrogram(values[:, inner], middles, known).at(times, frequencies)
-            for values in (local(doubt / variance), variance)
-        )
-        residual = observed - self._correction
-        echo, ratio = onsager(residual, divergence * filled.astype(np.float32))
-        soi, own = noise.at(times, frequencies), ratio * assumed
-        floor, bursts = unexplained(residual + echo, soi + own)
-        floor = np.maximum(floor, np.float32(whole.floor[columns].min()))
-        self.floor = float(floor[[0, 1, 2, 3, -3, -2, -1]].mean())
-        return Belief(
-            self._correction - echo, Spectrogram.of_frames(own + floor + bursts, self.lattice)
-        )
+        self._latest = [one[:, inner] for one in (received, noise, elements.log_likelihood, fitted)]
+        return fitted[:, inner], local(doubt / noise)[:, inner], noise[:, inner]
 
     def clarity(self) -> float:
         count, clarities = min(PARTS, len(self._near)), []

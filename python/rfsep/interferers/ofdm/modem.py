@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rfsep.arrays import NUMPY, Array, Samples
+from rfsep.arrays import NUMPY, Array, Floats, Samples
 from rfsep.dsp import fourier, kernels
 from rfsep.dsp.lattice import Lattice
 
@@ -34,7 +34,13 @@ class SymbolGrid:
     ) -> None:
         self._lattice, self.size, self.carriers, self._taper = lattice, size, carriers, taper
         self.numbers = np.arange(carriers.start, carriers.stop)
-        self._bins = self.numbers % size
+        # Subcarriers below and above the FFT's wrap: where each part is in a row, and in the bins.
+        first = carriers.start % size
+        below = min(size - first, len(carriers))
+        self._halves = (
+            (slice(below), slice(first, first + below)),
+            (slice(below, None), slice(len(carriers) - below)),
+        )
         self._windows = np.rint(self.position(starts)).astype(int) - early
         self.retime(starts)
 
@@ -62,7 +68,8 @@ class SymbolGrid:
                 np.where(np.arange(taper) < taper / 2, ramp.clip(max=1), 2 - ramp.clip(max=1)) / 2
             )
             rows[:, size:] += (rows[:, :taper] - rows[:, size:]) * share.astype(np.float32)
-        return np.asarray(fourier.fft(rows[:, taper:], norm="ortho").take(self._bins, 1))
+        spectra = fourier.fft(rows[:, taper:], norm="ortho")
+        return np.concatenate([spectra[:, bins] for _, bins in self._halves], 1)
 
     def aligned(self, spectra: Samples) -> Samples:
         if self._receiving is None:
@@ -70,30 +77,24 @@ class SymbolGrid:
         return np.asarray(spectra * self._receiving)
 
     def lay_out(self, begins: Array, ends: Array) -> None:
-        """Say when each symbol sounds. An edge within a sample shares that sample out."""
-        count, size = self._lattice.size, self.size
-        edges = self.position(np.stack([begins, ends], 1) - 0.5).clip(0, count - 1)
-        whole = np.ceil(edges).astype(int)
-        lengths = np.diff(np.maximum.accumulate(whole.ravel()), prepend=0, append=count)
-        symbol = np.arange(len(edges))
-        offsets = np.zeros((2, len(lengths)), np.int32)
-        offsets[0, 1::2], offsets[1, 1::2] = self._windows, size * symbol + 1
-        window, first = offsets.repeat(lengths, 1)
-        self.covered = first > 0
-        self._sources = ((np.arange(count, dtype=np.int32) - window) % size + first) * self.covered
-        nearest = np.rint(edges).astype(int)
-        self._edges = nearest.ravel()
-        self._edge_sources = (
-            (nearest - self._windows[:, None]) % size + size * symbol[:, None] + 1
-        ).ravel()
-        self._edge_weights = ((nearest + 0.5 - edges - (nearest >= edges)) * [1, -1]).ravel()
+        """Say when each symbol sounds."""
+        self._edges = self.position(np.stack([begins, ends], 1) - 0.5).clip(
+            0, self._lattice.size - 1
+        )
+
+    def covered(self) -> Floats:
+        """1 for each sample in which a symbol sounds, and 0 for the others."""
+        edges = np.maximum.accumulate(np.ceil(self._edges).astype(int).ravel())
+        lengths = np.diff(edges, prepend=0, append=self._lattice.size)
+        return (np.arange(len(lengths)) % 2).astype(np.float32).repeat(lengths)
 
     def modulate(self, elements: Array) -> Samples:
         if self._sending is None:
             self._sending = ramps(self._delays, self.carriers, self.size, self._gains)
         spectra = np.zeros((len(elements), self.size), np.complex64)
-        spectra[:, self._bins] = elements * self._sending
-        bodies = NUMPY.pad(fourier.ifft(spectra, norm="ortho").ravel(), 1, 0)
-        samples = bodies.take(self._sources)
-        np.add.at(samples, self._edges, bodies[self._edge_sources] * self._edge_weights)
-        return np.asarray(samples)
+        for columns, bins in self._halves:
+            np.multiply(elements[:, columns], self._sending[:, columns], spectra[:, bins])
+        bodies, out = fourier.ifft(spectra, norm="ortho"), np.empty(self._lattice.size, "F")
+        layout = *bodies.shape, self._windows, self._edges
+        kernels.call("lay_out_symbols", bodies, *layout, out, len(out))
+        return out
