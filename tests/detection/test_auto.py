@@ -190,7 +190,7 @@ def test_an_soi_that_repeats_is_not_the_interferer():
 def test_a_carrier_whose_lattice_is_finer_than_the_samples_has_a_pulse():
     samples = 10 * signal.resample(transmission("qpsk:sps=2", 8000)[0], 5200).astype("F")
     white = Spectrogram.steady(np.full(1, 0.1), np.zeros(1))
-    interferer = CarrierStructure(1.3, 0.0, "QPSK", 3).fit(samples, white, (-0.1, 0.1))
+    interferer = CarrierStructure(1.3, 0.0, "QPSK", 1.2).fit(samples, white, (-0.1, 0.1))
     interferer.update(samples, white)
     pulse = abs(interferer.pulse_train(samples).pulse)
     assert abs(pulse.argmax() - len(pulse) // 2) <= 3

@@ -10,7 +10,13 @@ from rfsep.dsp.tones import tone
 
 # Zero crossings of the interpolator: for the full band, and for a band with room around it.
 SHARP, GENTLE = 31, 11
-GENTLE_PASSBAND = 0.35  # cycles a step
+SHARP_PASSBAND, GENTLE_PASSBAND = 0.45, 0.35  # cycles a step
+
+
+def zeros_for(passband: float) -> int:
+    """Enough for a band that reaches so many cycles a step, in whole vectors of taps."""
+    needed = 1.6 / (0.5 - min(passband, SHARP_PASSBAND))
+    return min(max(4 * math.ceil((needed + 1) / 4) - 1, GENTLE), SHARP)
 
 
 class Lattice:

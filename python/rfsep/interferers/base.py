@@ -23,6 +23,10 @@ class Interferer(InterfererModel):
     """Whether its points lie close enough to take in any other signal."""
     snr_db: float
 
+    def refine(self, observed: Samples, noise: Spectrogram) -> None:
+        """`update`, for a caller that wants only the `estimate`."""
+        self.update(observed, noise)
+
     def clarity_under_soi(self) -> float:
         """As of the last update. Near 0, its estimate has taken the SOI for dense symbols."""
         return self.clarity

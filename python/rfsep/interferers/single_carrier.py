@@ -18,7 +18,7 @@ from rfsep.detection.turbo import TurboEqualiser
 from rfsep.dsp import fourier
 from rfsep.dsp.estimation import Response, between_blocks, block_sums, slow_ratio
 from rfsep.dsp.filters import moving_average
-from rfsep.dsp.lattice import SHARP, Lattice
+from rfsep.dsp.lattice import SHARP, SHARP_PASSBAND, Lattice, zeros_for
 from rfsep.dsp.stft import frame_means
 from rfsep.dsp.tones import phasor, tone
 from rfsep.interferers.base import LEAST_NOISE, Interferer, Modulation, unexplained
@@ -57,8 +57,13 @@ class CarrierStructure(Modulation):
     carrier: float
     """The frequency at which its symbols stand still."""
     constellation: str
-    aliases: int
-    """Samples a symbol that cover its band."""
+    edge: float
+    """Of its band, from that frequency, in cycles a symbol."""
+
+    @property
+    def aliases(self) -> int:
+        """Samples a symbol that cover its band."""
+        return min(max(math.ceil(self.edge / SHARP_PASSBAND), 2), 8)
 
     @property
     def period(self) -> float:
@@ -69,7 +74,8 @@ class CarrierStructure(Modulation):
         return math.ceil(PULSE_REACH * self.sps)
 
     def lattice(self, count: int) -> Lattice:
-        return Lattice(count, self.sps / self.aliases, self.carrier, zeros=SHARP)
+        zeros = zeros_for(self.edge / self.aliases)
+        return Lattice(count, self.sps / self.aliases, self.carrier, zeros=zeros)
 
     def fit(
         self, observed: Samples, noise: Spectrogram, band: tuple[float, float]
@@ -189,12 +195,12 @@ class CarrierInterferer(Interferer, PulseTrainModel):
         """The pulse, and then the gain, from symbols that are known up to that variance."""
         still, sent = samples * self._rotation.conj(), self._spectrum(mean)
         doubt = float(np.mean(variance * self._level**2))
-        frequencies = fft.fftfreq(self._bins).astype(np.float32)
+        steady = soi.mean(0) + self._floor
         noise = np.interp(
-            frequencies, fft.fftfreq(len(self._floor)), soi.mean(0) + self._floor, period=1
-        )
-        noise = noise + doubt * squared(self._pulse.values) / self._aliases
-        weights = (1 / (noise * self._lattice.size)).astype(np.float32)
+            np.arange(self._bins), np.linspace(0, self._bins, len(steady) + 1), [*steady, steady[0]]
+        ).astype(np.float32)
+        noise += np.float32(doubt / self._aliases) * squared(self._pulse.values)
+        weights = np.float32(1 / self._lattice.size) / noise
         spectrum = fourier.fft(still, self._bins)
         self._pulse.fit(spectrum * sent.conj() * weights, squared(sent) * weights, rounds)
 

@@ -197,9 +197,9 @@ def _measured(samples: Samples, lag: int, prefix: float, band: _Band) -> OfdmStr
     return OfdmStructure(useful, prefix, band.share) if 1 <= prefix < 0.35 * useful else None
 
 
-def _aliases(sps: float, carrier: float, band: _Band) -> int:
+def _carrier(sps: float, carrier: float, constellation: str, band: _Band) -> CarrierStructure:
     edge = max(band.high - carrier, carrier - band.low)
-    return int(np.clip(math.ceil(edge * sps / 0.45), 2, 8))
+    return CarrierStructure(sps, carrier, constellation, edge * sps)
 
 
 def _carrier_guesses(samples: Samples, band: _Band) -> Iterator[Modulation]:
@@ -211,7 +211,7 @@ def _carrier_guesses(samples: Samples, band: _Band) -> Iterator[Modulation]:
     if not len(bins):
         return
     sps = 1 / abs(line_frequency(spectrum, bins[squared(spectrum[bins]).argmax()]))
-    guess = CarrierStructure(sps, band.centre, "QPSK", _aliases(sps, band.centre, band))
+    guess = _carrier(sps, band.centre, "QPSK", band)
     equalised = BlindEqualiser(
         guess.lattice(len(samples)).take(samples), guess.aliases
     ).constant_modulus()
@@ -225,7 +225,7 @@ def _carrier_guesses(samples: Samples, band: _Band) -> Iterator[Modulation]:
         trials.append((fit, name, band.centre + (cycles[-1] - cycles[0]) / len(samples)))
     fit, name, carrier = max(trials)
     if fit > CLEAR / 4:
-        yield CarrierStructure(sps, carrier, name, _aliases(sps, carrier, band))
+        yield _carrier(sps, carrier, name, band)
 
 
 def _is_keyed(equalised: Equalised, points: Constellation) -> bool:
@@ -252,6 +252,4 @@ def _real_guess(samples: Samples, band: _Band) -> Iterator[Modulation]:
     # BPSK's strongest line is in the middle of its band. Offset QPSK's two stand to either side.
     is_offset = abs(twice + other) < 0.5 * abs(twice - other)
     sps, carrier = 1 / abs(twice - other), band.centre + twice / 2
-    yield CarrierStructure(
-        sps, carrier, "offset QPSK" if is_offset else "BPSK", _aliases(sps, carrier, band)
-    )
+    yield _carrier(sps, carrier, "offset QPSK" if is_offset else "BPSK", band)

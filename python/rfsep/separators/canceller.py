@@ -68,22 +68,29 @@ def _demodulated(
     mixture, back = _centred(np.concatenate([before, window, after]), band)
     if np.mean(squared(mixture) ** 2) < 1.08 * LEVEL**4:  # the network does that better
         return None
-    if power(band.basis.modem(0, len(mixture)).demodulate(mixture)) > (1 - outside) * LEVEL**2:
+    modem = band.basis.modem(0, len(mixture))
+    if power(received := modem.demodulate(mixture)) > (1 - outside) * LEVEL**2:
         return None
     structure = structure.located(mixture)
-    soi = BandSoi(band, mixture, structure.density_beside(mixture, FREQUENCIES))
+    soi = BandSoi(band, modem, received, structure.density_beside(mixture, FREQUENCIES))
     interferer = structure.fit(mixture, soi.first_guess, soi.band)
     if interferer is None or not interferer.clarity > CLEAR:
         return None
     for _ in range(UPDATES):
-        interferer.update(mixture, soi.density(mixture - interferer.estimate()))
+        interferer.refine(mixture, soi.density(received - modem.demodulate(interferer.estimate())))
     needed = CLEAR_IF_DENSE if interferer.is_dense else CLEAR_UNDER_SOI
     if not interferer.clarity_under_soi() > needed:
         return None
     removed = interferer.estimate()
-    inside, kept = band.low_passed(removed), band.low_passed(mixture - removed)
-    is_other = _level(removed - inside, SCENE) >= outside * _level(removed, SCENE)
-    is_decoded = _level(kept, ENVELOPE) < DECODED * _level(kept + inside, ENVELOPE)
+    kept = received - (inside := modem.demodulate(removed))
+
+    def in_band(symbols: Samples, blocks: int) -> Array:
+        energy = np.r_[0, np.cumsum(squared(symbols), dtype=float)] * band.basis.duration
+        sums = np.interp(np.arange(0, len(mixture) + BLOCK, BLOCK), modem.edges, energy)
+        return moving_average(np.diff(sums), blocks, mode="reflect")
+
+    is_other = not outside or in_band(inside, SCENE) <= (1 - outside) * _level(removed, SCENE)
+    is_decoded = in_band(kept, ENVELOPE) < DECODED * in_band(received, ENVELOPE)
     if not (np.isfinite(removed).all() and (chosen := is_other & is_decoded).any()):
         return None
     removed = removed * back * _faded(chosen, len(mixture))

@@ -59,22 +59,25 @@ class Correction(InterfererModel):
         share = np.float32(useful / (useful + prefix))
         self._filled = frame_means(grid.covered(), HOP)[:, None] * share * is_near
 
-    def update(self, observed: Samples, noise: Spectrogram) -> Belief:
+    def refine(self, observed: Samples, noise: Spectrogram) -> tuple[Array, Array]:
+        """Returns each near element's divergence and noise."""
         whole, grid, columns = self._whole, self._grid, self._columns
         whole.received[:, columns] = whole.fitted[:, columns] + grid.aligned(grid.spectra(observed))
         whole.soi_noise[:, columns] = whole.sampled(noise, self._near)
         fitted, divergence, variance = self._decide()
         self._correction = grid.modulate(fitted - whole.fitted[:, columns])
+        return divergence, variance
 
+    def update(self, observed: Samples, noise: Spectrogram) -> Belief:
         divergence, variance = (
             Spectrogram(values, *self._elements).at(*self._frames)
-            for values in (divergence, variance)
+            for values in self.refine(observed, noise)
         )
         residual = observed - self._correction
         echo, ratio = onsager(residual, divergence * self._filled)
         own = ratio * variance
         floor, bursts = unexplained(residual + echo, noise.at(*self._frames) + own)
-        floor = np.maximum(floor, np.float32(whole.floor[columns].min()))
+        floor = np.maximum(floor, np.float32(self._whole.floor[self._columns].min()))
         self.floor = float(floor[[0, 1, 2, 3, -3, -2, -1]].mean())
         spread = Spectrogram.of_frames(own + floor + bursts, self.lattice)
         return Belief(self._correction - echo, spread)

@@ -67,6 +67,9 @@ class OfdmInterferer(Station):
     def near_soi(self) -> NearSoi:
         return NearSoi(self._first_estimate, self._lattice, self._correction)
 
+    def refine(self, observed: Samples, noise: Spectrogram) -> None:
+        self._correction.refine(self._lattice.take(observed - self._first_estimate), noise)
+
     def update(self, observed: Samples, noise: Spectrogram) -> Belief:
         rest = self._lattice.take(observed - self._first_estimate)
         mean, variance = self._correction.update(rest, noise)
