@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
-// A long FFT, as one shorter FFT in each lane and then a short one across the lanes.
+// FFTs with one transform in each lane. Sizes have no prime factor over 5.
 #include "shuffles.h"
 
 #include <algorithm>
@@ -75,8 +75,8 @@ void stage(const samples* in, samples* out, int size, int stride, const sample* 
         }
 }
 
-//! In each lane. Returns whichever of the two arrays has the result.
-samples* transform(samples* in, samples* spare, int size, const sample* roots)
+//! An FFT. Returns whichever of the two arrays has the result.
+samples* in_each_lane(samples* in, samples* spare, int size, const sample* roots)
 {
     for (int stride = 1; size > 1; std::swap(in, spare)) {
         const int radix = size % 4 == 0 ? 4 : size % 2 == 0 ? 2 : size % 3 == 0 ? 3 : 5;
@@ -110,15 +110,55 @@ INLINE void write(sample* to, int64_t room, samples x, bool inverse)
         std::memcpy(static_cast<void*>(to), pairs, room * sizeof(sample));
 }
 
+void transpose(const samples* in, samples* out)
+{
+    transpose_lanes(&in->re, 2, &out->re, 2);
+    transpose_lanes(&in->im, 2, &out->im, 2);
+}
+
+samples* scratch_space(size_t count)
+{
+    thread_local std::vector<samples> memory;
+    memory.resize(std::max(memory.size(), count));
+    return memory.data();
+}
+
 } // namespace
 
+//! Of each row of `count` samples, padded with zeros to `size`. `roots` are unity's, clockwise.
+KERNEL void short_ffts(const sample* in,
+                       int64_t rows,
+                       int64_t count,
+                       int64_t size,
+                       const sample* roots,
+                       int64_t inverse,
+                       double scale,
+                       sample* out)
+{
+    const int room = size + lanes;
+    samples *x = scratch_space(2 * room), block[lanes] = {};
+    for (; rows > 0; rows -= lanes, in += lanes * count, out += lanes * size) {
+        const int used = std::min<int64_t>(rows, lanes);
+        for (int first = 0; first < size; first += lanes) {
+            for (int row = 0; row < used; row++)
+                block[row] = read(in + row * count + first, count - first, inverse) * float(scale);
+            transpose(block, x + first);
+        }
+        const samples* bins = in_each_lane(x, x + room, size, roots);
+        for (int first = 0; first < size; first += lanes) {
+            transpose(bins + first, block);
+            for (int row = 0; row < used; row++)
+                write(out + row * size + first, size - first, block[row], inverse);
+        }
+    }
+}
+
 /*!
- * \brief Of each row of `count` samples, padded with zeros to `size` = lanes * length.
+ * \brief The same for a `size` of lanes * length: one FFT in each lane, and then FFTs across them.
  *
- * That length has no prime factor over 5. `roots` are those of unity, clockwise: the `length`th and
- * then the `lanes`th. `twiddles` are [length][I and Q][lanes], the `size`th to the power of both.
+ * `roots` are the `length`th and then the `lanes`th. `twiddles` are [length][I and Q][lanes], the `size`th to the power of both.
  */
-KERNEL void fourier(const sample* in,
+KERNEL void long_ffts(const sample* in,
                     int64_t rows,
                     int64_t count,
                     int64_t size,
@@ -129,22 +169,19 @@ KERNEL void fourier(const sample* in,
                     sample* out)
 {
     const int length = size / lanes, room = length + lanes;
-    thread_local std::vector<samples> memory;
-    memory.resize(std::max<size_t>(memory.size(), 2 * room));
     for (; rows; rows--, in += count, out += size) {
-        samples* x = memory.data();
+        samples* x = scratch_space(2 * room);
         for (int m = 0; m < length; m++)
             x[m] = read(in + m * lanes, count - m * lanes, inverse) * float(scale);
-        x = transform(x, x + room, length, roots);
+        x = in_each_lane(x, x + room, length, roots);
         for (int first = 0; first < length; first += lanes) {
             samples block[lanes] = {}, spare[lanes];
             for (int k = 0; k < std::min(lanes, length - first); k++) {
                 const float* twiddle = twiddles + 2 * lanes * (first + k);
                 block[k] = turned(x[first + k], load(twiddle), load(twiddle + lanes));
             }
-            transpose_lanes(&block->re, 2, &block->re, 2);
-            transpose_lanes(&block->im, 2, &block->im, 2);
-            const samples* bins = transform(block, spare, lanes, roots + length);
+            transpose(block, block);
+            const samples* bins = in_each_lane(block, spare, lanes, roots + length);
             for (int n = 0; n < lanes; n++)
                 write(out + first + n * length, length - first, bins[n], inverse);
         }

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from rfsep.cli import main
+from rfsep.dsp import kernels
 
 settings.register_profile(
     "seeded",
@@ -44,3 +45,10 @@ def rfsep_command(tmp_path, monkeypatch, capsys):
         return error.splitlines()[-1] if fails else out
 
     return run
+
+
+@pytest.fixture(params=[bits for bits in (128, 256, 512) if bits <= kernels.VECTOR_BITS])
+def each_width(request, monkeypatch):
+    """Each build of the kernels that this CPU can run."""
+    monkeypatch.setattr(kernels, "_library", kernels.load(request.param))
+    monkeypatch.setattr(kernels, "VECTOR_BITS", request.param)

@@ -4,15 +4,18 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies
 from hypothesis.extra.numpy import array_shapes
-from scipy import ndimage, signal
+from scipy import fft, ndimage, signal
 
 from rfsep.arrays import NUMPY
 from rfsep.detection.belief import Spectrogram
 from rfsep.detection.decisions import soft_decisions
-from rfsep.dsp import stft
+from rfsep.dsp import fourier, stft
 from rfsep.dsp.estimation import slow_ratio
 from rfsep.dsp.filters import EDGES, moving_average
+from rfsep.dsp.lattice import Lattice
+from rfsep.dsp.polyphase import resampled
 from rfsep.interferers.ofdm.modem import ramps
+from rfsep.waveforms import get_waveform
 from rfsep.waveforms.constellation import CONSTELLATIONS
 from signals import noise
 
@@ -43,6 +46,27 @@ def test_stft_and_its_inverse(hop, count):
     expected = signal.stft(samples, window=window, nperseg=2 * hop, return_onesided=False)[2]
     assert abs(spectra - window.sum() * expected.T).max() < 1e-4
     assert abs(stft.istft(spectra, count) - samples).max() < 1e-5
+
+
+@pytest.mark.parametrize("size", [1, 6, 64, 75, 77, 256, 272, 480, 2048, 3600])
+def test_fourier(each_width, size):
+    for rows, count, norm in (
+        (1, size, "backward"),
+        (21, size // 2 + 1, "ortho"),
+        (3, size + 5, "forward"),
+    ):
+        values = noise(rows * count).reshape(rows, count)
+        for ours, theirs in (fourier.fft, fft.fft), (fourier.ifft, fft.ifft):
+            expected = theirs(values.astype(complex), size, norm=norm)
+            assert abs(ours(values, size, norm) - expected).max() < 2e-6 * abs(expected).max()
+
+
+def test_a_resampled_pulse_matches_as_the_pulse_does():
+    pulse, lattice, times = get_waveform("qpsk").pulse, Lattice(4000, 7.3), np.arange(300, 3700, 8)
+    samples = pulse.superpose(noise(len(times)), times, 4000)
+    found = resampled(pulse, 7.3).correlate(lattice.take(samples), times / 7.3)
+    expected = pulse.correlate(samples, times)
+    assert np.linalg.norm(found - expected) < 5e-3 * np.linalg.norm(expected)
 
 
 def test_ramps(rng):

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given, settings, strategies
 
 from rfsep.arrays import power
-from rfsep.dsp import kernels
 from rfsep.errors import RfsepError
 from rfsep.networks.export import export_model
 from rfsep.networks.model import build_model
@@ -16,13 +15,6 @@ from rfsep.separators.onnx_model import open_model, read_info
 from rfsep.waveforms import get_waveform
 from rfsep.waveforms.band import Band
 from signals import noise, transmission, wideband_fm
-
-WIDTHS = [bits for bits in (128, 256, 512) if bits <= kernels.VECTOR_BITS]
-
-
-@pytest.fixture(params=WIDTHS)
-def each_width(request, monkeypatch):
-    monkeypatch.setattr(kernels, "_library", kernels.load(request.param))
 
 
 def mixture(soi, length, sinr_db=-15):

@@ -1,4 +1,4 @@
-"""Single-precision FFTs along the last axis, several times as fast as SciPy's at a `fast_size`."""
+"""Single-precision FFTs along the last axis, twice as fast as SciPy's at a `fast_size`."""
 
 from functools import lru_cache
 from typing import Literal
@@ -6,14 +6,15 @@ from typing import Literal
 import numpy as np
 import scipy.fft
 
-from rfsep.arrays import Array, Floats, Samples
+from rfsep.arrays import Array, Samples
 from rfsep.dsp import kernels
 
 Norm = Literal["backward", "ortho", "forward"]
 """Which direction divides by the size, as in SciPy."""
 
-LANES, MOST_LANES = kernels.VECTOR_BITS // 32, 16
-SIZES = range(128, 1 << 17)  # for the kernel; it keeps tables and scratch space of that length
+MOST_LANES = 16  # of any CPU's vectors
+SHORT = 256  # up to which rows are transformed side by side
+LONGEST = 1 << 17  # for a kernel, which keeps tables and scratch space of that length
 
 
 def fast_size(count: int) -> int:
@@ -31,20 +32,26 @@ def ifft(spectrum: Array, size: int = 0, norm: Norm = "backward") -> Samples:
 
 
 @lru_cache(32)
-def _tables(size: int) -> tuple[Samples, Floats] | None:
-    if size not in SIZES or fast_size(size) != size:
+def _plan(size: int, lanes: int) -> tuple[str, tuple[Array, ...]] | None:
+    """The kernel for that size, and its tables."""
+    is_long = SHORT < size <= LONGEST and fast_size(size) == size
+    if not (is_long or (size <= SHORT and scipy.fft.next_fast_len(size, real=True) == size)):
         return None
-    length, unit = size // LANES, np.exp(-2j * np.pi / size * np.arange(size)).astype(np.complex64)
-    twiddles = unit[np.arange(length)[:, None] * np.arange(LANES)]
-    return np.r_[unit[::LANES], unit[::length]], np.stack([twiddles.real, twiddles.imag], 1)
+    roots = np.exp(-2j * np.pi / size * np.arange(size)).astype(np.complex64)
+    if not is_long:
+        return "short_ffts", (roots,)
+    length = size // lanes
+    twiddles = roots[np.arange(length)[:, None] * np.arange(lanes)]
+    parts = np.stack([twiddles.real, twiddles.imag], 1)
+    return "long_ffts", (np.r_[roots[::lanes], roots[::length]], parts)
 
 
 def _transform(values: Array, size: int, norm: Norm, inverse: bool) -> Samples:
     values = np.ascontiguousarray(values, np.complex64)
-    if not (tables := _tables(size)):
+    if not (plan := _plan(size, kernels.VECTOR_BITS // 32)):
         return np.asarray((scipy.fft.ifft if inverse else scipy.fft.fft)(values, size, norm=norm))
     scale = size ** (-0.5 if norm == "ortho" else -float(inverse == (norm == "backward")))
-    out = np.empty((*values.shape[:-1], size), np.complex64)
+    out, (kernel, tables) = np.empty((*values.shape[:-1], size), np.complex64), plan
     shape = out.size // size, values.shape[-1], size
-    kernels.call("fourier", values, *shape, *tables, inverse, scale, out)
+    kernels.call(kernel, values, *shape, *tables, inverse, scale, out)
     return out

@@ -31,6 +31,7 @@ ALIASES = 3  # that are stepped through
 CLEAR_BURST = 0.4
 CLEAR_LINE = 0.25  # likewise, for a bare spectral line: a periodic interferer has those too
 MOST_DOUBT = 0.5  # the share of a lock's bits
+ALL_DOUBT = 0.95  # so faint a lock is of little use, and other signals' lines come near it
 
 Span: TypeAlias = tuple[float, float]
 
@@ -168,10 +169,11 @@ class Search:
         nearest = done.reading.found.nearest[sure.start : sure.stop]
         # The interferer is fitted given the SOI's estimate, so what it leaves resembles that.
         is_circular = done.demodulated is not None and done.doubt(sure) > MOST_DOUBT
+        needed = NEW_LOCK * (2 if done.doubt(sure) > ALL_DOUBT else 1)
         if (
             identity.objection
             or identity.is_ambiguous
-            or max(0 if is_circular else evidence, candidate.evidence) < NEW_LOCK
+            or max(0 if is_circular else evidence, candidate.evidence) < needed
             or (is_burst and evidence < CLEAR_BURST * symbols and not self._scene.layout.packets)
             or (not candidate.evidence and evidence < CLEAR_LINE * len(periods) * waveform.carriers)
             or has_constant_envelope(waveform, mixture, nearest)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import fft
 
 from rfsep.arrays import NUMPY, Array, Samples
+from rfsep.dsp import fourier
 from rfsep.errors import RfsepError, check_range
 from rfsep.waveforms.constellation import Constellation
 from rfsep.waveforms.waveform import Modem, Waveform
@@ -89,7 +90,7 @@ class OfdmModem(Modem):
         waveform, rows = self._waveform, symbols.shape[:-1]
         grid = np.zeros((*rows, self.periods, waveform.fft_size), np.complex64)
         grid[..., waveform.bins] = symbols.reshape(*rows, self.periods, waveform.carriers)
-        bodies = fft.ifft(grid, norm="ortho", overwrite_x=True)
+        bodies = fourier.ifft(grid, norm="ortho")
         periods = np.concatenate([bodies[..., waveform.fft_size - waveform.prefix :], bodies], -1)
         flat = periods.reshape(*rows, self.periods * waveform.period)
         return np.asarray(flat[..., self._early : self._early + self.count])
@@ -100,7 +101,7 @@ class OfdmModem(Modem):
         periods = NUMPY.pad(samples.astype(np.complex64, copy=False), self._early, late)
         periods = periods.reshape(*rows, self.periods, waveform.period)
         periods[..., waveform.fft_size :] += periods[..., : waveform.prefix].copy()
-        grid = fft.fft(periods[..., waveform.prefix :], norm="ortho")
+        grid = fourier.fft(periods[..., waveform.prefix :], norm="ortho")
         return np.asarray(grid.take(waveform.bins, -1).reshape(*rows, self.symbol_count))
 
 
