@@ -76,18 +76,22 @@ def acquire(view: View, start: int, waveform: Waveform, reach: float) -> Iterato
             elif guess.strength > CERTAIN and 2 * len(guess.span) > len(view.samples):
                 untracked.append(guess)
     # The view may be too noisy to slice, and yet the separator's output clean enough.
-    for guess, share in product([] if found else untracked[:1], UNTRACKED_GAINS):
-        sync = replace(_sync_of(guess, start, waveform), dc=view.dc, gain=share * guess.gain)
+    if view.soi_power:
+        trials = product(untracked, [(view.soi_power / waveform.power) ** 0.5])
+    else:
+        trials = (
+            (guess, share * guess.gain) for guess in untracked[:1] for share in UNTRACKED_GAINS
+        )
+    for guess, gain in [] if found else trials:
+        sync = replace(_sync_of(guess, start, waveform), dc=view.dc, gain=gain)
         times = start + guess.span.start, start + guess.span.stop
         yield Candidate(sync, *times, 0.0, Identity(is_ambiguous=True))
 
 
 def _sync_of(guess: Guess, start: int, waveform: Waveform) -> Sync:
     covariance = (0.3 * waveform.symbol_length) ** 2, 0.0, (MAX_CLOCK_ERROR / 2) ** 2
-    at = start + guess.at
-    return Sync(
-        waveform, at, guess.clock_error, cfo=guess.cfo, gain=guess.gain, covariance=covariance
-    )
+    sync = Sync(waveform, start + guess.at, guess.clock_error, guess.phase, guess.cfo)
+    return replace(sync, gain=guess.gain, covariance=covariance)
 
 
 def _followed(baseband: Baseband, sync: Sync, start: float, stop: float) -> Candidate | None:

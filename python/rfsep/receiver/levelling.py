@@ -101,6 +101,8 @@ def without_gain_step(
     early, late = (part.mean() + 1e-60 for part in np.split(powers, [max(exact.place, 1)]))
     factor = (late / early) ** 0.5
     if abs(math.log(factor) - step.size.real) > 0.25:
+        if attempt.demodulated is not None:  # it is where the interferer was not decided
+            return None
         factor = levels[1] / levels[0]
     samples = baseband.samples.copy()
     samples[: near.start + exact.place - baseband.start] *= np.float32(factor)

@@ -28,6 +28,8 @@ class Guess(NamedTuple):
     gain: float
     samples: Samples
     """The view, or the better one that the search made of it."""
+    phase: float = 0.0
+    """In radians at `at`, up to the constellation's symmetry."""
 
 
 def harmonic(symbols: Samples, local_power: Array, constellation: Constellation) -> Samples:

@@ -43,14 +43,18 @@ def search_carrier(view: View, waveform: SingleCarrier, reach: float) -> Iterato
                 part, row = slice(first, first + length), round(timing * TIMINGS) % TIMINGS
                 turned = terms[row, part] * tone(-frequency, length)
                 coherence = moving_average((turned * turned.sum().conj()).real, 191)
+                middle, cfo = length // 2, centre + frequency / (order * sps)
+                at, seen = (first + middle + timing) * sps, times[row, first + middle]
+                cycles = centre * seen + frequency * middle / order + cfo * (at - seen)
                 yield Guess(
                     strength,
                     range(round(first * sps), round((first + length) * sps)),
-                    (first + length // 2 + timing) * sps,
+                    at,
                     0.0,
-                    centre + frequency / (order * sps),
+                    cfo,
                     amplitude(moving_average(squared(symbols[row, part]), 63), coherence),
                     view.samples if view.under_envelope is None else samples * shift.conj(),
+                    float(2 * np.pi * cycles + np.angle(turned.sum()) / order),
                 )
 
 

@@ -20,7 +20,7 @@ from rfsep.receiver.segment import Segment
 from rfsep.receiver.settling import Settled, Stretch, around
 from rfsep.receiver.sync import Sync
 from rfsep.receiver.tracking import NEW_LOCK
-from rfsep.receiver.views import DEMODULATED_GAINS, LEVEL, View, band_edge, less_interferer, views
+from rfsep.receiver.views import LEVEL, View, band_edge, less_interferer, views
 from rfsep.separators.auto import Auto
 
 MOST_SEARCHES = 64  # in a window
@@ -108,8 +108,8 @@ class Search:
             centred = samples - np.complex64(dc) * leak
             self.watch = watch = watched(self.watch, centred, 0, None)
             if watch.structure:
-                rest = helpers.call(less_interferer, centred, watch.structure, edge)
-                yield from () if rest is None else [View(rest, dc, gains=DEMODULATED_GAINS)]
+                view = helpers.call(less_interferer, centred, dc, watch.structure, edge)
+                yield from [view] if view else []
 
     def _segments(self, candidate: Candidate, first: float, last: float) -> list[Segment]:
         """Its segment in this window, after that in the one before if it goes back so far."""

@@ -44,6 +44,8 @@ class View(NamedTuple):
     """What the SOI's level in it may have to be multiplied by."""
     is_uneven: bool = False
     """Whether the SOI's level in it varies from symbol to symbol, so that PSK may look like QAM."""
+    soi_power: float | None = None
+    """If that has been measured apart from all that the view leaves of the interferer."""
 
 
 def views(samples: Samples, leak: Samples | np.complex64, edge: float) -> Iterator[View]:
@@ -81,7 +83,9 @@ def _excised(samples: Samples, edge: float) -> Samples | None:
     return istft(spectra * weights, len(samples))
 
 
-def less_interferer(samples: Samples, structure: Structure, edge: float) -> Samples | None:
+def less_interferer(
+    samples: Samples, dc: complex, structure: Structure, edge: float
+) -> View | None:
     """With a digital interferer subtracted. The SOI is taken for Gaussian noise."""
     scale = np.float32(power(samples) ** 0.5 / LEVEL)
     mixture = samples / scale
@@ -89,7 +93,7 @@ def less_interferer(samples: Samples, structure: Structure, edge: float) -> Samp
     inside = abs(frequencies) < edge + 1 / 64
     soi = Spectrogram.steady(FIRST_SHARE * density[inside].mean() * inside, frequencies)
     if isinstance(structure, Repetition):
-        return samples - structure.predict(mixture, soi) * scale
+        return View(samples - structure.predict(mixture, soi) * scale, dc, gains=DEMODULATED_GAINS)
     assert isinstance(structure, Modulation)
     structure = structure.located(mixture)
     if (measured := structure.density_beside(mixture, frequencies)) is not None:
@@ -106,7 +110,13 @@ def less_interferer(samples: Samples, structure: Structure, edge: float) -> Samp
             soi = Spectrogram.steady(ABSORBED * left * inside, frequencies)
         belief = interferer.update(mixture, soi)
     rest: Array = (mixture - belief.mean) * scale
-    return rest if np.isfinite(rest).all() else None
+    if not np.isfinite(rest).all():
+        return None
+    view = View(rest, dc, gains=DEMODULATED_GAINS)
+    if measured is None or inside.all():
+        return view
+    excess = (measured - np.median(measured[~inside])) * inside
+    return view._replace(soi_power=max(float(excess.mean()), 0) * float(scale) ** 2 or None)
 
 
 def band_edge(waveform: Waveform, reach: float) -> float:
