@@ -9,11 +9,13 @@ from scipy import signal
 
 from graphs import run_block
 from rfsep.detection.belief import Spectrogram
+from rfsep.dsp.polyphase import low_pass
 from rfsep.dsp.tones import phasor
 from rfsep.emitters.parts import normalised
 from rfsep.emitters.sources import open_source
 from rfsep.interferers.ofdm.structure import OfdmStructure
 from rfsep.interferers.single_carrier import CarrierStructure
+from rfsep.interferers.survey import survey
 from rfsep.separators import Stream, separate
 from rfsep.waveforms import FRAME, get_waveform
 from signals import ber, noise, separator_for, transmission, wideband_fm
@@ -213,3 +215,17 @@ def test_feedback_between_periods_makes_no_wrong_bits_sure(soi, name, sinr_db):
     (auto, predicted), (general, _) = (scored(m, soi, *scene) for m in ("auto", "general"))
     assert auto < 0.8 * general
     assert auto < 2 * predicted
+
+
+@pytest.mark.parametrize("start", range(0, 80_000, 16_000))
+def test_long_prefixes_do_not_bias_the_usual_one(start):
+    samples = 10 * interferer("OFDM")[start:][:FRAME]
+    found = survey(samples, Spectrogram.steady(np.zeros(1), np.zeros(1)))
+    assert found.structure.prefix == pytest.approx(36 * 1.0731, abs=0.8)  # as timing allows
+
+
+def test_an_interferers_clock_may_move_after_it_is_found():
+    samples = interferer("8-PSK")
+    times = np.r_[:FRAME, FRAME + np.arange(2 * FRAME) * (1 - 15e-6)]
+    moved = low_pass(zeros=31).correlate(samples, times)
+    assert scored("auto", "qpsk", *mixed("qpsk", moved, -27))[0] < 1e-3

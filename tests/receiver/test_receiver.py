@@ -14,7 +14,10 @@ from rfsep.emitters.radio import Radio
 from rfsep.emitters.sources import open_source
 from rfsep.errors import RfsepError
 from rfsep.evaluation.link import link_errors
+from rfsep.interferers.ofdm.structure import OfdmStructure
 from rfsep.receiver import Receiver
+from rfsep.receiver.search_carrier import search_carrier
+from rfsep.receiver.views import less_interferer
 from rfsep.recordings import open_recording
 from rfsep.separators import open_separator, separate
 from rfsep.waveforms import FRAME, WAVEFORMS, get_waveform
@@ -331,3 +334,19 @@ def test_it_locks_between_an_interferers_pulses(interferer, rng):
     capture = radio.receive(soi, source.read(0, len(soi) - 100) * source.unit_gain * 5.6, rng)
     receptions = list(Receiver(open_separator("auto", "qpsk")).run([capture]))
     assert link_errors(receptions, bits, get_waveform("qpsk"), radio, len(capture)).ber < 0.02
+
+
+def test_a_faint_line_in_another_signal_gives_no_lock():
+    rng, other = np.random.default_rng(9147), open_source("gen:oqpsk:9147").read(0, FRAME)
+    capture = Radio.random(rng, 0).receive(0 * other, 10**0.5 * normalised(other), rng)
+    assert not list(Receiver(separator_for("auto", "qpsk:sps=4,rolloff=0.35")).run([capture]))
+
+
+def test_a_search_under_ofdm_gives_the_sois_level_and_phase():
+    sent = 0.7 * transmission("qpsk", FRAME)[0] * tone(0.003, FRAME, 0.05)
+    mixture = sent + 10 * normalised(open_source("gen:broadcast:1").read(0, FRAME))
+    view = less_interferer(mixture, 0, OfdmStructure(1024, 128, 0.7), 0.09)
+    assert view.soi_power == pytest.approx(0.7**2, rel=0.3)
+    guess = next(one for one in search_carrier(view, WAVEFORMS["qpsk"], 0) if len(one.span) > 9000)
+    error = guess.phase - 2 * np.pi * (0.05 + 0.003 * guess.at)
+    assert abs(np.angle(np.exp(4j * error))) < 4 * np.radians(5)

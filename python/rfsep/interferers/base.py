@@ -27,6 +27,10 @@ class Interferer(InterfererModel):
         """`update`, for a caller that wants only the `estimate`."""
         self.update(observed, noise)
 
+    def retimed(self, observed: Samples, least: float = 0.0) -> "Modulation | None":
+        """With its clock as that now is, if this would explain that share of what is left."""
+        return None
+
     def clarity_under_soi(self) -> float:
         """As of the last update. Near 0, its estimate has taken the SOI for dense symbols."""
         return self.clarity

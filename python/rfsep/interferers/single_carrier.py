@@ -5,12 +5,12 @@ turns an eighth. A steady turn is a carrier offset, so neither needs a model of 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import fft
 
-from rfsep.arrays import NUMPY, Array, Samples, decibels, percentile, squared
+from rfsep.arrays import NUMPY, Array, Samples, decibels, percentile, power, squared
 from rfsep.detection.belief import Belief, Spectrogram, frame_axes
 from rfsep.detection.decisions import soft_decisions
 from rfsep.detection.sequence import PulseTrain, PulseTrainModel
@@ -124,7 +124,8 @@ class CarrierInterferer(Interferer, PulseTrainModel):
     """lattice[m] = gain[m] * sum over k of level[k] x[k] pulse[m - k * aliases] + noise."""
 
     def __init__(self, structure: CarrierStructure, observed: Samples, noise: Spectrogram) -> None:
-        self._aliases = aliases = structure.aliases
+        self._structure, aliases = structure, structure.aliases
+        self._aliases = aliases
         self._lattice = structure.lattice(len(observed))
         self.constellation = structure.constellation
         self._points = CONSTELLATIONS[structure.constellation]
@@ -137,8 +138,7 @@ class CarrierInterferer(Interferer, PulseTrainModel):
         self._turbo = turbo = TurboEqualiser(self._points, self._count, aliases, HOP)
 
         equalised, cycles = (self._acquire_real if self._points is BPSK else self._acquire)(samples)
-        self.drift = float(cycles[-1] - cycles[0]) / len(observed)
-        """Of the carrier from the structure's, in cycles a sample."""
+        self._drift = float(cycles[-1] - cycles[0]) / len(observed)  # from the structure's carrier
         self._rotation = phasor(between_blocks(cycles, aliases, len(samples)))
         self._level = equalised.level / np.sqrt(np.mean(equalised.level**2))
         self.clarity, scatter = advantage(equalised.symbols, self._points, self._level**2)
@@ -216,15 +216,19 @@ class CarrierInterferer(Interferer, PulseTrainModel):
         )
         self._level = self._level * between_blocks(abs(gain).clip(0.05, 20), BLOCK, self._count)
 
-    def timing_drift(self, observed: Samples) -> float:
-        """The share by which symbols are longer than the structure has them."""
+    def retimed(self, observed: Samples, least: float = 0.0) -> CarrierStructure | None:
         sent = self._spectrum(self._turbo.posterior_mean)
-        error = self._lattice.take(observed) * self._rotation.conj() - self._shaped(sent)
-        slope = self._shaped(sent * (2j * np.pi * fft.fftfreq(self._bins)))
-        wave = self._shaped(sent)
+        inner = slice(edge := PULSE_REACH * self._aliases, -edge)  # pulses are cut beyond that
+        wave = self._shaped(sent)[inner]
+        error = (self._lattice.take(observed) * self._rotation.conj())[inner] - wave
+        slope = self._shaped(sent * (2j * np.pi * fft.fftfreq(self._bins)))[inner].astype(complex)
         slope -= wave * (np.vdot(wave, slope) / np.vdot(wave, wave))  # which the gain has taken up
         slope *= np.arange(len(slope)) - len(slope) / 2
-        return -float(np.vdot(slope, error).real / (np.vdot(slope, slope).real + 1e-30))
+        stretch = -float(np.vdot(slope, error).real / (np.vdot(slope, slope).real + 1e-30))
+        if not stretch**2 * power(slope) >= least * power(error):
+            return None
+        sps, carrier = self._structure.sps * (1 + stretch), self._structure.carrier + self._drift
+        return replace(self._structure, sps=sps, carrier=carrier)
 
     def update(self, observed: Samples, noise: Spectrogram) -> Belief:
         turbo, aliases, lattice = self._turbo, self._aliases, self._lattice

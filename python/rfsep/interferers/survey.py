@@ -10,7 +10,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -22,18 +22,19 @@ from rfsep.detection.belief import Spectrogram
 from rfsep.dsp.estimation import block_sums, fine_lag, line_frequency
 from rfsep.dsp.filters import moving_average, spectral_density
 from rfsep.dsp.tones import phasor, tone
-from rfsep.interferers.base import Interferer, Modulation, Structure
+from rfsep.interferers.base import Modulation, Structure
 from rfsep.interferers.carrier_blind import BlindEqualiser, Equalised, correlation, phase_of
 from rfsep.interferers.harmonics import ring_weights, unit_power
 from rfsep.interferers.ofdm.resource_grid import NOISE_LIKE
 from rfsep.interferers.ofdm.structure import OfdmStructure
-from rfsep.interferers.ofdm.timing import find_symbols, lag_products
+from rfsep.interferers.ofdm.timing import Timing, find_symbols, lag_products
 from rfsep.interferers.repeating import Repetition
-from rfsep.interferers.single_carrier import COMPLEX, CarrierInterferer, CarrierStructure, advantage
+from rfsep.interferers.single_carrier import COMPLEX, CarrierStructure, advantage
 from rfsep.waveforms.constellation import Constellation
 
 SHORTEST = 4096  # samples
 FFT_SIZES = 24, 14_000  # samples: 32 to 8,192, from a radio at 0.75 to 1.7 times their rate
+PREFIX_STEPS = 8, 4, 2, 1  # samples
 SHORTEST_REPEAT = 512  # samples; nearer than this, the SOI's symbols are not independent enough
 SPS = 1.9, 68
 LINE = 22.0  # a spectral line's power over its surroundings'; chance: once in 100,000 surveys
@@ -83,18 +84,11 @@ def survey(
         if soi_period and abs(guess.period / soi_period - 1) < SAME_RATE:
             continue
         if (fitted := guess.fit(observed, noise, FULL_BAND)) and fitted.clarity > CLEAR:
-            found = Finding(_refined(guess, fitted, observed), fitted.constellation, fitted.snr_db)
+            found = Finding(fitted.retimed(observed) or guess, fitted.constellation, fitted.snr_db)
             if fitted.constellation != NOISE_LIKE:
                 return found
             fallback = fallback or found  # it explains only a part
     return fallback
-
-
-def _refined(structure: Modulation, fitted: Interferer, observed: Samples) -> Modulation:
-    if isinstance(structure, CarrierStructure) and isinstance(fitted, CarrierInterferer):
-        sps = structure.sps * (1 + fitted.timing_drift(observed))
-        return replace(structure, sps=sps, carrier=structure.carrier + fitted.drift)
-    return structure
 
 
 def _band(samples: Samples) -> _Band:
@@ -180,8 +174,17 @@ def _ofdm_guesses(samples: Samples, band: _Band, peaks: Array) -> Iterator[Modul
 
 def _measured(samples: Samples, lag: int, prefix: float, band: _Band) -> OfdmStructure | None:
     """With the FFT's length to a few ppm, and the usual prefix."""
+
+    @cache
+    def timed(prefix: float) -> Timing:
+        return find_symbols(samples, lag, max(prefix, 1), band.share)
+
+    # Symbols are found at about the spacing that is expected, so that must first come close.
+    for step in PREFIX_STEPS:
+        if step < prefix / 8:
+            prefix = max((prefix, prefix - step, prefix + step), key=lambda one: timed(one).score)
     for _ in range(3):
-        timing = find_symbols(samples, lag, max(prefix, 1), band.share)
+        timing = timed(prefix)
         gaps = np.diff(timing.peaks)
         if len(gaps := gaps[gaps < 1.6 * lag]) < 2:
             return None

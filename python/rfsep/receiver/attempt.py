@@ -71,10 +71,13 @@ class Attempt:
         duration = self.sync.waveform.duration
         return slice(round(periods.start * duration), round(periods.stop * duration))
 
+    def llr_of(self, periods: range) -> Floats:
+        bits = self.sync.waveform.bits_per_period
+        return self.llr[periods.start * bits : periods.stop * bits]
+
     def doubt(self, periods: range) -> float:
         """The share of the bits that are not sure."""
-        bits = self.sync.waveform.bits_per_period
-        llr = self.llr[periods.start * bits : periods.stop * bits]
+        llr = self.llr_of(periods)
         return np.count_nonzero(abs(llr) < SURE_LLR) / max(len(llr), 1)
 
     @cached_property

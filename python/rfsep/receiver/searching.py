@@ -22,6 +22,7 @@ from rfsep.receiver.sync import Sync
 from rfsep.receiver.tracking import NEW_LOCK
 from rfsep.receiver.views import LEVEL, View, band_edge, less_interferer, views
 from rfsep.separators.auto import Auto
+from rfsep.waveforms.noise import expected_ber
 
 MOST_SEARCHES = 64  # in a window
 BEYOND_SEARCH = 1.1  # times the search, up to which a lock is taken
@@ -30,8 +31,8 @@ ALIASES = 3  # that are stepped through
 # less, a packet of Wi-Fi's QAM cannot be told from the SOI in noise.
 CLEAR_BURST = 0.4
 CLEAR_LINE = 0.25  # likewise, for a bare spectral line: a periodic interferer has those too
-MOST_DOUBT = 0.5  # the share of a lock's bits
-ALL_DOUBT = 0.95  # so faint a lock is of little use, and other signals' lines come near it
+SELF_MADE = 0.03  # an expected BER, above which joint detection may have made the SOI up
+ALL_DOUBT = 0.95  # of its bits: so faint a lock is of little use, and other signals come near it
 
 Span: TypeAlias = tuple[float, float]
 
@@ -168,7 +169,7 @@ class Search:
         mixture = done.mixture[done.part(sure)]
         nearest = done.reading.found.nearest[sure.start : sure.stop]
         # The interferer is fitted given the SOI's estimate, so what it leaves resembles that.
-        is_circular = done.demodulated is not None and done.doubt(sure) > MOST_DOUBT
+        is_circular = done.demodulated is not None and expected_ber(done.llr_of(sure)) > SELF_MADE
         needed = NEW_LOCK * (2 if done.doubt(sure) > ALL_DOUBT else 1)
         if (
             identity.objection

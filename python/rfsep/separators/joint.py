@@ -13,6 +13,7 @@ from rfsep.separators.base import Place
 from rfsep.waveforms import Waveform
 from rfsep.waveforms.noise import expected_ber
 
+DOUBTFUL, RETIMED = 1e-3, 0.01  # an expected BER, and the share of the residual, for another try
 BURIED = 0.25  # the doubt that a linear receiver leaves of a buried SOI
 
 
@@ -33,7 +34,12 @@ class Joint(NamedTuple):
 
 
 def detect_jointly(
-    waveform: Waveform, context: int, structure: Modulation, window: Samples, place: Place
+    waveform: Waveform,
+    context: int,
+    structure: Modulation,
+    window: Samples,
+    place: Place,
+    may_retime: bool = True,
 ) -> Joint | None:
     """None where the interferer is not there, cannot be decoded, or is too weak to matter."""
     count = len(window)
@@ -62,6 +68,10 @@ def detect_jointly(
     if not (np.isfinite(llr).all() and power(cleaned) > waveform.power / 2):
         return None
     llr, whole = llr.reshape(-1, waveform.bits_per_period), periods(0, 0)
+    # Under a far stronger interferer, a clock that has moved by a few ppm buries the SOI again.
+    is_doubtful = may_retime and expected_ber(llr[judged]) > DOUBTFUL
+    if is_doubtful and (retimed := interferer.retimed(mixture - soi.estimate(), RETIMED)):
+        return detect_jointly(waveform, context, retimed, window, place, may_retime=False)
     return Joint(
         llr[whole].ravel(),
         cleaned[len(before) :][:count],
