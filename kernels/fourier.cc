@@ -156,17 +156,18 @@ KERNEL void short_ffts(const sample* in,
 /*!
  * \brief The same for a `size` of lanes * length: one FFT in each lane, and then FFTs across them.
  *
- * `roots` are the `length`th and then the `lanes`th. `twiddles` are [length][I and Q][lanes], the `size`th to the power of both.
+ * `roots` are the `length`th and then the `lanes`th. `twiddles` are [length][I and Q][lanes], the
+ * `size`th to the power of both.
  */
 KERNEL void long_ffts(const sample* in,
-                    int64_t rows,
-                    int64_t count,
-                    int64_t size,
-                    const sample* roots,
-                    const float* twiddles,
-                    int64_t inverse,
-                    double scale,
-                    sample* out)
+                      int64_t rows,
+                      int64_t count,
+                      int64_t size,
+                      const sample* roots,
+                      const float* twiddles,
+                      int64_t inverse,
+                      double scale,
+                      sample* out)
 {
     const int length = size / lanes, room = length + lanes;
     for (; rows; rows--, in += count, out += size) {

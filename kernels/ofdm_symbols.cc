@@ -19,7 +19,9 @@ KERNEL void lay_out_symbols(const sample* bodies,
                             sample* out,
                             int64_t count)
 {
-    const auto phase = [&](int64_t i, int64_t n) { return ((n - windows[i]) % size + size) % size; };
+    const auto phase = [&](int64_t i, int64_t n) {
+        return ((n - windows[i]) % size + size) % size;
+    };
     int64_t n = 0;
     for (int64_t i = 0; i < symbols; i++) {
         for (; n < edges[i][0]; n++)

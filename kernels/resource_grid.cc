@@ -245,7 +245,8 @@ KERNEL void decide_grid(const float* z,
             total += (belief[k] *= over) * evidence[cell][k];
         swap_combs(belief);
         // Under 13 dB, alphabets are hard to tell apart.
-        const floats trust = noise < padding_variance ? 1 / total / (1 + 400 * noise * noise) : floats{};
+        const floats trust =
+            noise < padding_variance ? 1 / total / (1 + 400 * noise * noise) : floats{};
         fit sum{ all(1e-30f), {}, {}, {} };
         for (size_t i = 0; i < used.size(); i++) {
             const fit& one = fits[i];

@@ -217,11 +217,14 @@ def test_feedback_between_periods_makes_no_wrong_bits_sure(soi, name, sinr_db):
     assert auto < 2 * predicted
 
 
-@pytest.mark.parametrize("start", range(0, 80_000, 16_000))
-def test_long_prefixes_do_not_bias_the_usual_one(start):
-    samples = 10 * interferer("OFDM")[start:][:FRAME]
-    found = survey(samples, Spectrogram.steady(np.zeros(1), np.zeros(1)))
-    assert found.structure.prefix == pytest.approx(36 * 1.0731, abs=0.8)  # as timing allows
+@pytest.mark.parametrize(
+    ("name", "share"),
+    [("nr:1", 0.07), ("nr:5", 0.07), ("lte:2", 0.07), ("broadcast:9", 1 / 16)],
+)
+def test_the_usual_prefix_is_found_among_longer_ones_and_pilots(name, share):
+    samples = 10 * normalised(open_source(f"gen:{name}").read(0, FRAME))
+    found = survey(samples, Spectrogram.steady(np.zeros(1), np.zeros(1))).structure
+    assert found.prefix == pytest.approx(share * found.useful, abs=1)
 
 
 def test_an_interferers_clock_may_move_after_it_is_found():

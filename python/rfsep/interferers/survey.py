@@ -19,6 +19,7 @@ from scipy import fft
 
 from rfsep.arrays import Array, Samples, decibels, power, squared
 from rfsep.detection.belief import Spectrogram
+from rfsep.dsp import fourier
 from rfsep.dsp.estimation import block_sums, fine_lag, line_frequency
 from rfsep.dsp.filters import moving_average, spectral_density
 from rfsep.dsp.tones import phasor, tone
@@ -34,11 +35,13 @@ from rfsep.waveforms.constellation import Constellation
 
 SHORTEST = 4096  # samples
 FFT_SIZES = 24, 14_000  # samples: 32 to 8,192, from a radio at 0.75 to 1.7 times their rate
+LAGS, OFDM_GUESSES = 12, 3  # that are tested for a cycle, and then by decoding
 PREFIX_STEPS = 8, 4, 2, 1  # samples
 SHORTEST_REPEAT = 512  # samples; nearer than this, the SOI's symbols are not independent enough
 SPS = 1.9, 68
 LINE = 22.0  # a spectral line's power over its surroundings'; chance: once in 100,000 surveys
 CORRELATION = 13.0  # and a correlation's, which has to pass that test afterwards
+FAINT, CYCLE = 7.0, 15.0  # the same for a prefix, and for its two lines; chance: once in 300
 KEYED = 14.0  # and the carrier's line in the symbols' Mth power; chance: once in 100
 RANDOM = 0.12  # the most that data correlates with itself
 CLEAR = 0.04  # nats a symbol; a fit to noise or to FM has none
@@ -76,11 +79,12 @@ def survey(
     even = observed * (np.maximum(local, 1) * level).repeat(256)[: len(observed)] ** -0.5
     even -= even.mean()
     band = _band(even)
-    peaks = _correlation_peaks(even, band)
-    fallback = _repetition(even, band, peaks, observed, noise)
+    peaks, contrast = _correlation(even, band)
+    fallback = _repetition(even, band, peaks * (contrast > CORRELATION), observed, noise)
     if fallback and fallback.snr_db > EXACT_DB:  # its lines would mislead the other guesses
         return fallback
-    for guess in chain(_ofdm_guesses(even, band, peaks), _carrier_guesses(even, band)):
+    ofdm_guesses = _ofdm_guesses(even, band, peaks * (contrast > FAINT))
+    for guess in chain(ofdm_guesses, _carrier_guesses(even, band)):
         if soi_period and abs(guess.period / soi_period - 1) < SAME_RATE:
             continue
         if (fitted := guess.fit(observed, noise, FULL_BAND)) and fitted.clarity > CLEAR:
@@ -104,7 +108,7 @@ def _band(samples: Samples) -> _Band:
 
 def _lines(feature: Array) -> tuple[Array, Array]:
     """Its spectrum, and each bin's power over that of its surroundings."""
-    spectrum = fft.fft(feature[: _fast_below(len(feature))])
+    spectrum = fourier.fft(feature[: _fast_below(len(feature))])
     strength = squared(spectrum)
     # The geometric mean is not moved by lines, and is 0.56 of the mean of noise.
     logs = block_sums(np.log(strength + np.float32(1e-20)), 32) / 32
@@ -118,21 +122,21 @@ def _fast_below(count: int) -> int:
     )
 
 
-def _correlation_peaks(samples: Samples, band: _Band) -> Array:
-    """The squared autocorrelation at each lag where it stands out, and otherwise zero."""
+def _correlation(samples: Samples, band: _Band) -> tuple[Array, Array]:
+    """The squared autocorrelation at each lag, and that over its surroundings."""
     longest = len(samples) // 2
-    spectrum = fft.fft(samples, fft.next_fast_len(len(samples) + longest))
+    spectrum = fourier.fft(samples, fourier.fast_size(len(samples) + longest))
     # Spurs and the SOI would correlate at every lag, so whatever stands out is turned down.
     strength = squared(spectrum)
     local = moving_average(block_sums(strength, 64), 3, mode="wrap")
     ceiling = np.sum(local * np.sqrt(local)) / (np.sum(np.sqrt(local)) + 1e-20) + 1e-20
     strength *= (ceiling / np.maximum(local, ceiling)).repeat(64)[: len(strength)]
-    correlation = squared(fft.ifft(strength.astype(np.complex64))[: longest + 1])
+    correlation = squared(fourier.ifft(strength)[: longest + 1])
     reach = math.ceil(4 / band.share)
     logs = np.log(correlation + np.float32(1e-20))
     contrast = correlation / np.exp(moving_average(logs, 16 * reach + 1)) * 0.56
     correlation[: FFT_SIZES[0]] = 0
-    return np.asarray(correlation * (contrast > CORRELATION))
+    return correlation, contrast
 
 
 def _repetition(
@@ -154,22 +158,30 @@ def _repetition(
 
 
 def _ofdm_guesses(samples: Samples, band: _Band, peaks: Array) -> Iterator[Modulation]:
+    """Pilots repeat too, and more strongly than a short prefix. So many lags are looked at."""
     correlation = peaks[: min(FFT_SIZES[1], len(samples) // 3) + 1].copy()
-    reach = math.ceil(4 / band.share)
-    for _ in range(4):
+    reach, cycles = math.ceil(4 / band.share), []
+    for _ in range(LAGS):
         if not correlation[lag := int(correlation.argmax())]:
-            return
+            break
         correlation[max(lag - reach, 0) : lag + reach] = 0
-        spectrum, contrast = _lines(lag_products(samples, lag))
-        bins = np.arange(
-            math.ceil(len(spectrum) / (1.34 * lag)), int(len(spectrum) / (1.015 * lag)) + 1
-        )
-        both = squared(spectrum[bins]) + squared(spectrum[-bins])
-        if not len(bins) or contrast[peak := bins[both.argmax()]] + contrast[-peak] < LINE:
-            continue
-        period = 2 / (line_frequency(spectrum, peak) - line_frequency(spectrum, -peak))
+        if cycle := _symbol_cycle(samples, lag):
+            cycles.append((*cycle, lag))
+    for _, period, lag in sorted(cycles, reverse=True)[:OFDM_GUESSES]:
         if guess := _measured(samples, lag, period - lag, band):
             yield guess
+
+
+def _symbol_cycle(samples: Samples, lag: int) -> tuple[float, float] | None:
+    """How clearly the correlation at that lag comes and goes as a prefix would, and its period."""
+    spectrum, contrast = _lines(lag_products(samples, lag))
+    lowest, highest = (len(spectrum) / (share * lag) for share in (1.34, 1.015))
+    if not len(bins := np.arange(math.ceil(lowest), int(highest) + 1)):
+        return None
+    peak = bins[(squared(spectrum[bins]) + squared(spectrum[-bins])).argmax()]
+    if (strength := float(contrast[peak] + contrast[-peak])) < CYCLE:
+        return None
+    return strength, 2 / (line_frequency(spectrum, peak) - line_frequency(spectrum, -peak))
 
 
 def _measured(samples: Samples, lag: int, prefix: float, band: _Band) -> OfdmStructure | None:
