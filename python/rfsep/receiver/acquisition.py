@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -77,11 +76,9 @@ def acquire(view: View, start: int, waveform: Waveform, reach: float) -> Iterato
                 untracked.append(guess)
     # The view may be too noisy to slice, and yet the separator's output clean enough.
     if view.soi_power:
-        trials = product(untracked, [(view.soi_power / waveform.power) ** 0.5])
+        trials = [(guess, (view.soi_power / waveform.power) ** 0.5) for guess in untracked]
     else:
-        trials = (
-            (guess, share * guess.gain) for guess in untracked[:1] for share in UNTRACKED_GAINS
-        )
+        trials = [(one, share * one.gain) for one in untracked[:1] for share in UNTRACKED_GAINS]
     for guess, gain in [] if found else trials:
         sync = replace(_sync_of(guess, start, waveform), dc=view.dc, gain=gain)
         times = start + guess.span.start, start + guess.span.stop

@@ -186,8 +186,8 @@ def _by_stretches(channel: Array, reference: Array, trusted: Array, bins: int) -
 
     # To start with, all agree on the strongest path, which the fourth power shows without doubt.
     fourth = fourier.ifft(reference * trusted, 4 * bins)
-    lag = (abs(fourth).argmax() + 2 * bins) % (4 * bins) - 2 * bins
-    path = tone(-lag / (16 * bins), len(channel), np.angle(fourth[lag]) / (8 * np.pi))
+    lag = (int(abs(fourth).argmax()) + 2 * bins) % (4 * bins) - 2 * bins
+    path = tone(-lag / (16 * bins), len(channel), float(np.angle(fourth[lag])) / (8 * np.pi))
     turns = _quarter_turn(stretches.conj() @ path)
     taps = fourier.ifft(stretches, bins)
     taps = taps[:, np.argsort(squared(taps).sum(0))[-256:]]
