@@ -232,3 +232,9 @@ def test_an_interferers_clock_may_move_after_it_is_found():
     times = np.r_[:FRAME, FRAME + np.arange(2 * FRAME) * (1 - 15e-6)]
     moved = low_pass(zeros=31).correlate(samples, times)
     assert scored("auto", "qpsk", *mixed("qpsk", moved, -27))[0] < 1e-3
+
+
+def test_spread_spectrum_that_passes_for_ofdm_is_left_to_the_network():
+    whole = normalised(open_source("gen:dsss:5090").read())
+    scene = mixed("ofdm", whole[len(whole) // 8 :][:FRAME], -18)
+    assert scored("auto", "ofdm", *scene)[0] < 1.02 * scored("general", "ofdm", *scene)[0]

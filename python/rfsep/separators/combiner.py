@@ -23,6 +23,7 @@ SHORTEST_BLOCK = 32  # samples that share their weights
 SPANS = 5, 25, 125  # blocks over which the figures are also averaged
 KNEE = 4.0  # the LLR at which the cautious form of an opinion saturates
 LARGEST_LLR = 30.0
+HOPELESS = 0.4  # an expected BER
 CAUTION = 2.0  # the most by which the LLRs of joint detection are too small
 SURER = 0.7  # nats by which the result may be surer than that and `plain`: half the errors
 UNRESOLVED_SURER = 15.0  # and more where `joint` is only a cautious average
@@ -89,6 +90,9 @@ def _shipped_layers() -> list[Floats]:
 
 
 def combined(opinions: Opinions, waveform: Waveform) -> Floats:
+    # A model that explains nothing, such as OFDM for DSSS, leaves what misleads the network.
+    if expected_ber(opinions.joint) > max(HOPELESS, expected_ber(opinions.plain)):
+        return opinions.plain
     features, terms = inputs(opinions, waveform)
     weights = perceptron(features, _shipped_layers())
     llr = np.ravel(np.einsum("bt,tbi->bi", weights, terms))[: len(opinions.joint)]
