@@ -80,9 +80,8 @@ def detect(
         misfit = SURE_MISFIT if is_sure else MISFIT * (doubts[-1] < SETTLED)
         probabilities = _searched(mixture, soi, interferer, judged, misfit, probabilities, average)
     llr = constellation.bit_llr(probabilities, NUMPY)
-    cleaned = mixture - (
-        near.fixed + near.lattice.give(interference.mean) if near else interference.mean
-    )
+    removed = near.fixed + near.lattice.give(interference.mean) if near else interference.mean
+    cleaned = mixture - removed
     if (impulses := interferer.impulses) is not None:
         # An LLR is 4 unit^2 over the noise variance, to which this adds.
         added = soi.impulse_noise(impulses).repeat(soi.waveform.bits_per_period)

@@ -10,6 +10,7 @@ from rfsep.dsp.filters import moving_average
 from rfsep.dsp.stft import stft
 
 LEAST_NOISE = 3e-3  # against a unit-power SOI; a lower floor would only make the models brittle
+CLEAR = 0.04  # nats a symbol, of clarity; a fit to noise or to FM has none
 LONGEST_MARGIN = 10_240  # samples: a symbol of the largest FFT, with the longest prefix
 
 

@@ -14,9 +14,8 @@ from rfsep.detection.belief import Spectrogram
 from rfsep.dsp.envelope import IMPULSIVE, blanked, off_envelope
 from rfsep.dsp.filters import moving_average, spectral_density
 from rfsep.dsp.stft import istft, stft
-from rfsep.interferers.base import Modulation, Structure
+from rfsep.interferers.base import CLEAR, Modulation, Structure
 from rfsep.interferers.repeating import Repetition
-from rfsep.interferers.survey import CLEAR
 from rfsep.waveforms import Waveform
 
 CONSTANT = 0.65  # of the power, that `off_envelope` may keep: a constant envelope 3 dB up

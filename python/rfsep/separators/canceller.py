@@ -15,8 +15,7 @@ from rfsep.dsp.estimation import between_blocks, block_sums
 from rfsep.dsp.filters import moving_average
 from rfsep.dsp.tones import tone
 from rfsep.errors import RfsepError
-from rfsep.interferers.base import LONGEST_MARGIN, Modulation
-from rfsep.interferers.survey import CLEAR
+from rfsep.interferers.base import CLEAR, LONGEST_MARGIN, Modulation
 from rfsep.interferers.watch import Watch, watched
 from rfsep.processes import helpers
 from rfsep.separators.base import Place, Separation, Separator

@@ -7,8 +7,7 @@ import numpy as np
 from rfsep.arrays import Floats, Samples, power
 from rfsep.detection.pairing import SETTLED, detect, first_belief
 from rfsep.detection.soi_models import soi_model
-from rfsep.interferers.base import Modulation
-from rfsep.interferers.survey import CLEAR
+from rfsep.interferers.base import CLEAR, Modulation
 from rfsep.separators.base import Place
 from rfsep.waveforms import Waveform
 from rfsep.waveforms.noise import expected_ber

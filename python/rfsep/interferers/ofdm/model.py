@@ -57,14 +57,15 @@ class OfdmInterferer(Station):
     def _impulses(self, residual: Samples) -> Samples:
         """What clipping and shaped transitions leave. Outside the SOI's band it is plain to see."""
         if (step := self._lattice.step) > 2:
-            residual = (residual - self._lattice.give(self._lattice.take(residual))) * np.float32(
-                step / (step - 1)
-            )
+            inside = self._lattice.give(self._lattice.take(residual))
+            residual = (residual - inside) * np.float32(step / (step - 1))
         energy = squared(residual) + np.float32(1e-20)
         threshold = IMPULSE * percentile(energy[::16], 60)
         return np.asarray(residual * np.maximum(1 - threshold / energy, 0))
 
-    def near_soi(self) -> NearSoi:
+    def near_soi(self) -> NearSoi | None:
+        if self._lattice.step < 1.2:  # it spans the full band
+            return None
         return NearSoi(self._first_estimate, self._lattice, self._correction)
 
     def refine(self, observed: Samples, noise: Spectrogram) -> None:
@@ -78,14 +79,11 @@ class OfdmInterferer(Station):
 
     def clarities(self) -> Floats:
         advantages, sent = self._whole.evidence.advantages()
-        sums, counts = (
-            np.bincount(self._timing.runs, one.sum(1)) for one in (advantages * sent, sent)
-        )
-        edges = np.maximum.accumulate(np.rint(np.stack(self._whole.bounds(), 1)).ravel()).clip(
-            0, self._count
-        )
+        runs, bounds = self._timing.runs, np.stack(self._whole.bounds(), 1).ravel()
+        sums, counts = (np.bincount(runs, one.sum(1)) for one in (advantages * sent, sent))
+        edges = np.maximum.accumulate(np.rint(bounds)).clip(0, self._count)
         levels = np.full(len(edges) + 1, -np.inf, np.float32)
-        levels[1::2] = (sums / (counts + 10))[self._timing.runs]
+        levels[1::2] = (sums / (counts + 10))[runs]
         return levels.repeat(np.diff(edges, prepend=0, append=self._count).astype(int))
 
     def clarity_under_soi(self) -> float:
