@@ -50,7 +50,7 @@ class Correction(InterfererModel):
         grid.retime(whole.starts, whole.gains * turns)
         grid.lay_out(*whole.bounds())
         self._correction: Samples = np.zeros(self.lattice.size, np.complex64)
-        self._updates = 0
+        self._latest: list[Array] = []
 
         self._frames, known = frame_axes(self.lattice, HOP), whole.frequencies(self._near)
         self._elements = whole.starts + (useful - prefix) / 2, known
@@ -94,7 +94,7 @@ class Correction(InterfererModel):
 
         for is_check in (True, False):
             elements = whole.decide(received, noise, around)
-            if is_check and self._updates % 2:  # every other time does as well
+            if is_check and self._latest:
                 whole.fit_channel(received, noise, elements, around)
             channel = whole.response(around)
             fitted, doubt = elements.mean * channel, elements.variance * squared(channel)
@@ -103,7 +103,6 @@ class Correction(InterfererModel):
                 if scatter.max() < SCATTERED:
                     break
                 noise = noise * np.maximum(scatter, 1)
-        self._updates += 1
         self._latest = [one[:, inner] for one in (received, noise, elements.log_likelihood, fitted)]
         return fitted[:, inner], local(doubt / noise)[:, inner], noise[:, inner]
 
