@@ -144,7 +144,9 @@ class Canceller(Separator):
         watch: Watch = place.memory or Watch()
         removed = None
         if isinstance(structure := watch.structure, Modulation):
-            samples = window[0], *place.around(structure.margin - self.context)
+            # The undecided ends must lie beyond the average that tests for decoding.
+            margin = structure.margin + ENVELOPE * BLOCK // 2
+            samples = window[0], *place.around(margin - self.context)
             removed = helpers.call(_demodulated, structure, self.band, self._outside, *samples)
         if removed is None:
             removed = self._by_network(window[0])

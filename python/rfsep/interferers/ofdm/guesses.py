@@ -64,7 +64,7 @@ def _measured(samples: Samples, lag: int, prefix: float, band: Occupancy) -> Ofd
             return None
         middle = np.sort(gaps)[len(gaps) // 2]
         prefix, before = float(gaps[abs(gaps - middle) < 2.5].mean()) - lag, prefix
-        if abs(prefix - before) < 0.5:
+        if abs(prefix - before) < 0.1:
             break
     if prefix < 1:
         return None
