@@ -20,7 +20,13 @@ from rfsep.interferers.ofdm.timing import lag_products
 BLOCK = 64  # samples that share a predictor, which is fitted to them and the block to each side
 PERIODS = 16  # to predict from; their mean holds the SOI 12 dB down
 EDGE = 7  # samples within which a burst is seen to begin or end
+CONSTANT = 1.1  # the kurtosis of a constant envelope over a weak SOI
 COHERENT = 0.2  # the least correlation between periods, at the nearest whole lag
+
+
+def has_constant_envelope(samples: Samples) -> bool:
+    """Then a network does better than a prediction, and sooner."""
+    return power(squared(samples)) < CONSTANT * power(samples) ** 2
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,7 @@ class Repetition(Structure):
         return round(PERIODS * self.lag) + BLOCK
 
     def is_present(self, samples: Samples) -> bool:
-        if len(samples) < 2 * (lag := round(self.lag)):
+        if len(samples) < 2 * (lag := round(self.lag)) or has_constant_envelope(samples):
             return False
         return bool(abs(lag_products(samples, lag).mean()) > COHERENT * power(samples))
 

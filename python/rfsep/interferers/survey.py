@@ -22,13 +22,12 @@ from rfsep.interferers.carrier_guesses import carrier_guesses
 from rfsep.interferers.features import Occupancy, autocorrelation, occupancy
 from rfsep.interferers.ofdm.guesses import ofdm_guesses
 from rfsep.interferers.ofdm.resource_grid import NOISE_LIKE
-from rfsep.interferers.repeating import Repetition
+from rfsep.interferers.repeating import Repetition, has_constant_envelope
 
 CORRELATION, FAINT = 13.0, 7.0  # a peak over its surroundings: for a repetition, and for a prefix
 SHORTEST = 4096  # samples
 SHORTEST_REPEAT = 512  # samples; nearer than this, the SOI's symbols are not independent enough
 WORTHWHILE_DB, EXACT_DB = 1.9, 6.1  # that a repetition takes away: to count, and to end the survey
-CONSTANT = 1.1  # the kurtosis of a constant envelope over a weak SOI
 SAME_RATE = 2e-3  # as the SOI, within which a signal may be the SOI itself
 FULL_BAND = (-0.5, 0.5)
 
@@ -72,8 +71,8 @@ def survey(
 def _repetition(
     even: Samples, band: Occupancy, peaks: Array, observed: Samples, noise: Spectrogram
 ) -> Finding | None:
-    if power(squared(even)) < CONSTANT * power(even) ** 2:
-        return None  # a network does better, and sooner
+    if has_constant_envelope(even):
+        return None
     # A lag between two samples shares its peak out, and a long one has fewer products.
     overlap = len(even) - np.arange(len(peaks))
     strength = (peaks + moving_average(peaks, 3) * 3) / overlap**1.5
