@@ -90,7 +90,7 @@ class CarrierStructure(Modulation):
         else:
             feature, frequency = samples * samples, 2 * self.carrier
         blocks = block_sums((feature - feature.mean()) * tone(-frequency, len(samples)), 64)
-        lines = squared(fourier.fft(blocks.astype(complex)))
+        lines = squared(fft.fft(blocks.astype(complex)))  # these fourth powers overflow float32
         near = max(len(lines) // 32, 1)
         return bool(max(lines[:near].max(), lines[-near:].max()) > 12 * percentile(lines))
 
