@@ -8,7 +8,7 @@
 namespace {
 
 enum mode { nearest, reflect, wrap, constant };
-constexpr int longest_direct = 11; // beyond it, a running sum is quicker
+constexpr int64_t stretch = 2048; // items that stay in the nearest cache
 
 //! Which item stands at `index`, or -1 for a zero.
 int64_t source(int64_t index, int64_t count, int64_t edges)
@@ -22,37 +22,49 @@ int64_t source(int64_t index, int64_t count, int64_t edges)
     return edges == constant ? -1 : wrapped < count ? wrapped : period - 1 - wrapped;
 }
 
+//! Sums of 1, 2, 4 and more items make up the window, since a running sum would not vectorise.
+template <typename T>
+void window_means(const T* in, int64_t count, int64_t size, T* spare, T* out)
+{
+    const T share = T(1) / size;
+    std::fill_n(out, count, 0);
+    for (int64_t span = 1, done = 0;; span *= 2, in = spare) {
+        if (size & span) {
+#pragma omp simd
+            for (int64_t n = 0; n < count; n++)
+                out[n] += share * in[done + n];
+            if ((done += span) == size)
+                return;
+        }
+#pragma omp simd
+        for (int64_t n = 0; n < count + size - 2 * span; n++)
+            spare[n] = in[n] + in[n + span];
+    }
+}
+
 template <typename T>
 void along_rows(const T* in, int64_t rows, int64_t count, int64_t size, int64_t edges, T* out)
 {
-    const int64_t before = size / 2;
-    const double share = 1.0 / size;
-    std::vector<T> line(count + size);
-    std::vector<std::pair<int64_t, int64_t>> ends; // where in the line, and from which item
+    const int64_t before = size / 2, pitch = count + size - 1;
+    const int64_t most = std::max(stretch, 4 * size), together = std::min(most / pitch + 1, rows);
+    std::vector<T> lines(together * pitch), means(lines.size()), spare(most + size);
+    std::vector<std::pair<int64_t, int64_t>> ends; // where in a line, and from which item
     for (int64_t k = 0; k < size - 1; k++) {
         const int64_t at = k < before ? k : k + count, from = source(at - before, count, edges);
         if (from >= 0)
             ends.emplace_back(at, from);
     }
-    for (const T* x = line.data(); rows; rows--, in += count, out += count) {
-        std::copy_n(in, count, &line[before]);
-        for (const auto& [at, from] : ends)
-            line[at] = in[from];
-        if (size <= longest_direct) {
-            std::fill_n(out, count, 0);
-            for (int64_t k = 0; k < size; k++)
-#pragma omp simd
-                for (int64_t n = 0; n < count; n++)
-                    out[n] += T(share) * x[n + k];
-            continue;
+    for (int64_t first = 0; first < rows; first += together) {
+        const int64_t taken = std::min(together, rows - first), total = taken * pitch - size + 1;
+        for (int64_t row = 0; row < taken; row++, in += count) {
+            std::copy_n(in, count, &lines[row * pitch + before]);
+            for (const auto& [at, from] : ends)
+                lines[row * pitch + at] = in[from];
         }
-        double sum = 0;
-        for (int64_t k = 0; k < size; k++)
-            sum += x[k];
-        for (int64_t n = 0; n < count; n++) {
-            out[n] = sum * share;
-            sum += double(x[n + size]) - x[n];
-        }
+        for (int64_t n = 0; n < total; n += most)
+            window_means(&lines[n], std::min(most, total - n), size, spare.data(), &means[n]);
+        for (int64_t row = 0; row < taken; row++, out += count)
+            std::copy_n(&means[row * pitch], count, out);
     }
 }
 

@@ -22,7 +22,7 @@ from signals import noise
 
 @pytest.mark.parametrize("mode", EDGES)
 @given(
-    array_shapes(max_dims=3, max_side=20),
+    array_shapes(max_dims=3, max_side=20) | strategies.sampled_from([(5000,), (90, 70)]),
     strategies.integers(1, 50),
     strategies.integers(-1, 2),
     strategies.sampled_from("fdFD"),

@@ -6,7 +6,7 @@ from torch import Tensor
 from rfsep.networks.backend import torch_backend
 from rfsep.networks.modems import differentiable
 from rfsep.networks.unrolled import Passes
-from rfsep.separators.band_passes import SCALE, START, in_band
+from rfsep.separators.band_passes import SCALE, START, estimates, levelled
 from rfsep.waveforms.band import Band
 
 
@@ -26,13 +26,15 @@ class BandNetwork(Passes):
 
     def forward(self, mixture: Tensor, band: Band | None = None) -> tuple[Tensor]:
         network, band = self.as_function(mixture.device.type), band or self._band
+        backend = torch_backend(mixture.device)
         with torch.autocast(mixture.device.type, enabled=False):
-            estimate = in_band(
-                torch.view_as_complex(mixture),
+            mixture, back = levelled(torch.view_as_complex(mixture), band, backend)
+            *_, estimate = estimates(
+                mixture,
                 band,
                 network,
                 self.passes,
-                torch_backend(mixture.device),
+                backend,
                 lambda modem: differentiable(modem, band.basis, mixture.device),
             )
-        return (torch.view_as_real(estimate),)
+        return (torch.view_as_real(estimate * back),)

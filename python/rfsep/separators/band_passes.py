@@ -6,7 +6,7 @@ towards the tones that it holds.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -61,22 +61,21 @@ def levelled(mixture: Tensor, band: Band, backend: Backend) -> tuple[Tensor, Ten
     return mixture * shift * (1 / scale), scale * shift.conj()
 
 
-def in_band(
+def estimates(
     mixture: Tensor,
     band: Band,
     network: Network,
     passes: int,
     backend: Backend,
     wrap: Callable[[Modem], Any] = lambda modem: modem,
-) -> Tensor:
-    """The SOI's estimate, from a complex mixture of `[batch, N]` in whole steps, at any level."""
+) -> Iterator[Tensor]:
+    """The SOI after each pass, from a `levelled` mixture of `[batch, N]` in whole steps."""
     xp, (batch, count) = backend.xp, mixture.shape
     modem = wrap(band.basis.modem(0, count))
     to_periods, image_to_periods, to_steps = Regroupings.of(modem, band.basis.duration, backend)
     short_time = ShortTime(TONE_HOP, modem.symbol_count, backend)
     told = backend.constant(np.full((batch, 1, count // FOLD), describing_feature(band)))
 
-    mixture, back = levelled(mixture, band, backend)
     residual = mixture
     received = errors = modem.demodulate(mixture)
     mean = velocity = correction = inward = 0 * received
@@ -100,5 +99,5 @@ def in_band(
         magnitude = xp.sqrt(squared(mean) + 1e-3)
         inward = mean * (_averaged(magnitude, ENVELOPE, backend) / magnitude - 1)
         estimate, errors = modem.modulate(mean), received - mean
+        yield estimate
         residual = mixture - estimate
-    return estimate * back

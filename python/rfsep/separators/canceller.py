@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from rfsep.arrays import SILENT, Array, Samples, percentile, power, squared
+from rfsep.arrays import SILENT, Array, Samples, padded, percentile, power, squared
 from rfsep.detection.band_model import FREQUENCIES, BandSoi
-from rfsep.dsp.estimation import between_blocks, block_sums
+from rfsep.dsp.estimation import between_blocks
 from rfsep.dsp.filters import moving_average
 from rfsep.dsp.tones import tone
 from rfsep.errors import RfsepError
@@ -40,17 +40,25 @@ CLEAR_IF_DENSE = 0.4
 UPDATES = 2
 
 
-def _level(samples: Samples, blocks: int) -> Array:
-    return moving_average(block_sums(squared(samples), BLOCK).astype(float), blocks, mode="reflect")
+def _energies(samples: Array) -> Array:
+    """Of each block."""
+    rows = np.ascontiguousarray(padded(samples, BLOCK)).reshape(-1, BLOCK).view(samples.real.dtype)
+    return np.einsum("ij,ij->i", rows, rows).astype(float)
+
+
+def _level(energies: Array, blocks: int) -> Array:
+    return moving_average(energies, blocks, mode="reflect")
 
 
 def _faded(is_chosen: Array, count: int) -> Array:
     return between_blocks(is_chosen.astype(float), BLOCK, count)
 
 
-def _centred(samples: Samples, band: Band) -> tuple[Samples, Samples]:
+def _centred(samples: Samples, band: Band) -> tuple[Samples, Samples | np.float32]:
     """With the band at DC and at the models' level; and what undoes that."""
-    scale = np.sqrt(np.mean(squared(samples), dtype=float)) / LEVEL
+    scale = np.sqrt(_energies(samples).sum() / len(samples)) / LEVEL
+    if not band.offset:
+        return samples * np.float32(1 / scale), np.float32(scale)
     back = tone(band.offset, len(samples))
     return samples * np.float32(1 / scale) * back.conj(), back * np.float32(scale)
 
@@ -88,7 +96,9 @@ def _demodulated(
         sums = np.interp(np.arange(0, len(mixture) + BLOCK, BLOCK), modem.edges, energy)
         return moving_average(np.diff(sums), blocks, mode="reflect")
 
-    is_other = not outside or in_band(inside, SCENE) <= (1 - outside) * _level(removed, SCENE)
+    is_other = not outside or in_band(inside, SCENE) <= (1 - outside) * _level(
+        _energies(removed), SCENE
+    )
     is_decoded = in_band(kept, ENVELOPE) < DECODED * in_band(received, ENVELOPE)
     if not (np.isfinite(removed).all() and (chosen := is_other & is_decoded).any()):
         return None
@@ -155,24 +165,28 @@ class Canceller(Separator):
     def _by_network(self, window: Samples) -> Samples:
         mixture, back = _centred(window, self.band)
         outside = mixture - self.band.low_passed(mixture)
-        beyond, brief = _level(outside, SCENE), _level(outside, BURST)
+        whole, beyond = _energies(mixture), _energies(outside)
+        brief = _level(beyond, BURST)
         is_burst = brief > LOUD * percentile(brief, 10)
-        is_burst &= brief > SWAMPED * (1 - 1 / self.band.basis.duration) * _level(mixture, BURST)
-        if not (is_burst.any() or np.any(beyond >= self._outside / 10 * _level(mixture, SCENE))):
+        is_burst &= brief > SWAMPED * (1 - 1 / self.band.basis.duration) * _level(whole, BURST)
+        is_wider = _level(beyond, SCENE) >= self._outside / 10 * _level(whole, SCENE)
+        if not (is_burst.any() or is_wider.any()):
             return np.zeros_like(window)
-        removed = mixture - self._network.in_band(mixture[None], Band(self.band.width))[0]
-        chosen = is_burst | self._has_envelope(mixture, removed, outside)
-        reaches = _level(removed - outside, SCENE) > SLIGHT * _level(mixture - removed, SCENE)
-        return np.asarray(removed * back * _faded(chosen & reaches, len(window)))
+        kept = self._network.in_band(mixture[None], Band(self.band.width))[0]
+        chosen = is_burst | self._has_envelope(removed := mixture - kept, whole, beyond)
+        chosen &= _level(_energies(removed - outside) - SLIGHT * _energies(kept), SCENE) > 0
+        return np.asarray(removed * (back * _faded(chosen, len(window))))
 
-    def _has_envelope(self, mixture: Samples, removed: Samples, outside: Samples) -> Array:
+    def _has_envelope(self, removed: Samples, whole: Array, outside: Array) -> Array:
         """Where `removed` has a constant envelope, and is not the wanted signal.
 
         That may have one too, and the network may take it: in an interferer's pauses, or for a
-        moment when it is on top.
+        moment when it is on top. The other two are the energies of the mixture and beyond the band.
         """
-        taken, level, beyond = (_level(one, ENVELOPE) for one in (removed, mixture, outside))
-        is_constant = BLOCK * _level(squared(removed), ENVELOPE) < CONSTANT * taken**2
+        taken, level, beyond = (
+            _level(one, ENVELOPE) for one in (_energies(removed), whole, outside)
+        )
+        is_constant = BLOCK * _level(_energies(squared(removed)), ENVELOPE) < CONSTANT * taken**2
         shares = moving_average(np.stack([beyond, taken]) * is_constant, SCENE, mode="reflect")
         # An interferer that sets in makes the mixture louder, beyond the band too.
         sets_in = level > percentile(level, 25) + taken / 2

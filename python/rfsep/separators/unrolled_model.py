@@ -1,5 +1,6 @@
 """A model of the unrolled detector as a separator, for any waveform or for a band."""
 
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rfsep.arrays import NUMPY, Array, Samples, as_complex, interleaved
+from rfsep.detection.phase_trellis import follow_phase
 from rfsep.errors import RfsepError
 from rfsep.separators import band_passes, unrolled
 from rfsep.separators.base import Place, Separation
@@ -104,9 +106,18 @@ class BandSeparator(_Passes):
         return Separation(np.concatenate([self.in_band(row[None], band) for row in windows]))
 
     def in_band(self, window: Samples, band: Band) -> Samples:
+        """Where both signals have constant envelopes, a trellis takes the last pass's place."""
+        mixture, back = band_passes.levelled(window, band, NUMPY)
+        for index, estimate in enumerate(self.estimates(mixture, band)):
+            if index == self.info.options["passes"] - 2:
+                followed = follow_phase(mixture[0], estimate[0], band.width)
+                if followed is not None:
+                    return np.asarray(followed * back)
+        return np.asarray(estimate * back)
+
+    def estimates(self, mixture: Samples, band: Band) -> Iterator[Samples]:
+        """After each pass of the network."""
         if self._gpu is None and self._kernels:
-            return self._kernels.in_band(window, band)
-        network = self._network(window.shape[1])
-        return np.asarray(
-            band_passes.in_band(window, band, network, self.info.options["passes"], NUMPY)
-        )
+            return self._kernels.band_estimates(mixture, band)
+        network = self._network(mixture.shape[1])
+        return band_passes.estimates(mixture, band, network, self.info.options["passes"], NUMPY)

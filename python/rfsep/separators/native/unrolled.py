@@ -1,5 +1,6 @@
 """The unrolled detector and the canceller's passes. Their modems stay in Python."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from rfsep.arrays import NUMPY, Array, Floats, Samples
 from rfsep.dsp import kernels
 from rfsep.errors import RfsepError
-from rfsep.separators.band_passes import describing_feature, levelled
+from rfsep.separators.band_passes import describing_feature
 from rfsep.separators.base import Separation
 from rfsep.separators.native.folded import LEVELS
 from rfsep.separators.native.modems import window_modem
@@ -99,12 +100,11 @@ class UnrolledPasses:
             residual = mixture - estimate
         return Separation(estimate, constellation.bit_llr(probabilities[..., : modem.whole], NUMPY))
 
-    def in_band(self, mixture: Samples, band: Band) -> Samples:
-        """As `band_passes.in_band`."""
+    def band_estimates(self, mixture: Samples, band: Band) -> Iterator[Samples]:
+        """As `band_passes.estimates`."""
         modem = band.basis.modem(0, mixture.shape[1])
         gains_to, image_to, to_steps = _tables(modem, band.basis)
         features = _features(modem, [describing_feature(band)])
-        mixture, back = levelled(mixture, band, NUMPY)
         state = np.zeros((5, 1, modem.symbol_count), np.complex64)
         state[0] = state[-1] = modem.demodulate(mixture)  # the errors, and what was received
         mean = state[1]
@@ -114,9 +114,8 @@ class UnrolledPasses:
             wave, image, gains, hidden = self(index, residual, features, hidden)
             correction = modem.demodulate(wave)
             kernels.call("descend_band", state, correction, gains, gains_to, image, image_to)
-            estimate = modem.modulate(mean)
+            yield (estimate := modem.modulate(mean))
             residual = mixture - estimate
-        return np.asarray(estimate * back)
 
 
 def _tables(modem: Modem, waveform: Waveform) -> list[Array]:
