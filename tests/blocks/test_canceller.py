@@ -155,6 +155,15 @@ def test_the_command_keeps_rate_and_tuning_and_a_recording_improves_its_model(rf
     assert "--rate" in rfsep_command("cancel", "soi.npy", "x.npy", "--bandwidth=1", fails=True)
 
 
+def idle_cell():
+    """Frames of 35 symbols, with a comb of reference symbols from two antennas in every fourth."""
+    rng, grid = np.random.default_rng(0), np.zeros((35, 128), complex)
+    for first, channel in ((0, 1), (3, 0.4 + 0.3j)):
+        grid[::4, first:120:6] = channel * 1j ** rng.integers(4, size=(9, 20))
+    frame = np.fft.ifft(grid)[:, np.r_[-10:128]].ravel()
+    return normalised(np.resize(frame, LENGTH).astype(np.complex64))
+
+
 @pytest.mark.parametrize(
     ("make", "expected"),
     [
@@ -164,6 +173,8 @@ def test_the_command_keeps_rate_and_tuning_and_a_recording_improves_its_model(rf
             {"constellation": "BPSK", "symbol_rate": pytest.approx(1e6 / 11, 1e-3)},
         ),
         (lambda: interferer("gen:nr:106"), {"kind": "OFDM", "fft_size": pytest.approx(1024, 1e-3)}),
+        (idle_cell, {"kind": "OFDM", "fft_size": 128, "prefix": pytest.approx(10, 0.01)}),
+        (lambda: np.resize(noise(900), LENGTH), {"kind": "repeating", "fft_size": None}),
         (lambda: noise(LENGTH), {"kind": "noise-like", "can_gain": False, "next": []}),
     ],
 )

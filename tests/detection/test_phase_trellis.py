@@ -70,3 +70,7 @@ def test_nothing_is_invented_between_bursts():
 def test_shaped_psk_is_left_to_the_network(points):
     soi = sent(digital.generic_mod(points().base(), True, 11))
     assert estimates(soi, 1 / 8, video())[1] is None
+
+
+def test_a_signal_on_top_is_left_to_the_network():
+    assert estimates(sent(digital.gfsk_mod(8, 0.3, 0.5)), 1 / 8, video() / 25)[1] is None

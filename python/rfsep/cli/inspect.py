@@ -14,11 +14,16 @@ from rfsep.cli import options
 from rfsep.emitters.sources import open_source, reading_options
 from rfsep.evaluation import plots
 from rfsep.files import atomic_write, check_outputs
-from rfsep.interferers.inspection import ENVELOPE, REPEATING, Inspection, inspect, stretches
+from rfsep.interferers.inspection import ENVELOPE, Inspection, inspect, stretches
 from rfsep.interferers.ofdm.resource_grid import NOISE_LIKE
 
 FREQUENCIES = ("centre", "bandwidth", "symbol_rate")
-LABELS = {"fft_size": "FFT size", "snr_db": "SNR", "centre": "centre, from the tuning"}
+LABELS = {
+    "fft_size": "FFT size",
+    "snr_db": "SNR",
+    "period": "repeats every",
+    "centre": "centre, from the tuning",
+}
 # The SNR at which each can be decided with few errors.
 NEEDED_DB = {"64-QAM": 24, "16-QAM": 18, "16-APSK": 18, "8-PSK": 15, "QPSK": 10, "BPSK": 7}
 BURSTY = 0.8  # duty
@@ -41,7 +46,7 @@ def _prospect(found: Inspection) -> tuple[bool, str]:
             "Its envelope is constant, so the network can take it away. All else in the capture, "
             f"your signal included if it is on, is about {snr_db:.0f} dB below it."
         )
-    if found.kind == REPEATING:
+    if found.period:
         return True, (
             f"What repeats can be subtracted, which takes away about {snr_db:.0f} dB of it. That "
             "needs your signal's waveform: the canceller does not do it."
@@ -69,7 +74,7 @@ def _next_commands(arguments: Namespace, found: Inspection, has_rate: bool) -> l
     )
     compare = f"rfsep ab --interference {name} --soi WAVEFORM --snr 20 --stream --out results"
     is_file = not arguments.input.startswith("gen:")
-    return [cancel, compare] if is_file and found.kind != REPEATING else [compare]
+    return [cancel, compare] if is_file and not found.period else [compare]
 
 
 def _cell(key: str, value: Any, has_rate: bool) -> str:

@@ -26,6 +26,7 @@ TOLERANCE = 0.4  # of the amplitude; an estimate so far off the envelope counts 
 ON_ENVELOPE = 0.58, 0.94  # the mean of that: with less the SOI has none, and with more, no fault
 STIFFNESS = 6.0  # of the interferer's envelope, where both signals are equally strong
 TONE_HOP, TONE_LEVEL, TONE_PULL = 64, 8.0, 15.0  # steps; a tone's bin over the mean; nats
+WEAKEST = 0.3  # of the SOI's amplitude; an interferer often below it may be the SOI's own skirts
 MOST_ROUNDS = 2
 TRUST, RIPPLE_GAIN = 0.9, 1.2  # of the trellis's estimate, and of the envelope that it leaves
 
@@ -53,6 +54,8 @@ def follow_phase(mixture: Samples, rough: Samples, width: float) -> Samples | No
     carrier = tone(frequency, count)
     centred, first = (one[:count] * carrier.conj() for one in (mixture, rough))
     start = estimate = _Estimate.of(centred, first, amplitude)
+    if percentile((start.mean / amplitude)[::7], 25) < WEAKEST:
+        return None
     for index in range(MOST_ROUNDS):
         envelope = estimate.envelope()
         if (usual := percentile(estimate.misfit(envelope)[::7])) > MISFIT:

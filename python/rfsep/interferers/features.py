@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rfsep.arrays import Array, Samples, squared
+from rfsep.arrays import Array, Samples, power, squared
 from rfsep.dsp import fourier
 from rfsep.dsp.estimation import block_sums
 from rfsep.dsp.filters import moving_average, spectral_density
@@ -19,6 +19,13 @@ class Occupancy(NamedTuple):
     """Of the full band, as the noise bandwidth has it."""
     low: float
     high: float
+
+
+def evened(samples: Samples) -> Samples:
+    """Loud bursts would otherwise be all that is seen. Quiet stretches are not raised."""
+    local = block_sums(squared(samples), 256) / 256
+    even = samples * (np.maximum(local, power(samples)) ** -0.5).repeat(256)[: len(samples)]
+    return np.asarray(even - even.mean())
 
 
 def occupancy(samples: Samples) -> Occupancy:

@@ -10,6 +10,8 @@ from rfsep.detection.belief import Spectrogram
 from rfsep.dsp.estimation import block_sums
 from rfsep.dsp.filters import moving_average, spectral_density
 from rfsep.errors import RfsepError
+from rfsep.interferers.features import autocorrelation, evened, occupancy
+from rfsep.interferers.ofdm.guesses import idle_ofdm
 from rfsep.interferers.ofdm.resource_grid import NOISE_LIKE
 from rfsep.interferers.ofdm.structure import OfdmStructure
 from rfsep.interferers.single_carrier import CarrierStructure
@@ -77,7 +79,8 @@ def inspect(pieces: list[Samples]) -> Inspection:
     silence = Spectrogram.steady(np.zeros(1), np.zeros(1))
     findings = [found for one in pieces[:SURVEYS] if (found := survey(one, silence))]
     if kurtosis > EXACTLY_CONSTANT and 2 * len(findings) >= min(len(pieces), SURVEYS):
-        return _with_finding(plain, findings)
+        found = _with_finding(plain, findings)
+        return _with_numerology(found, pieces[0]) if found.kind == REPEATING else found
     if kurtosis < CONSTANT:  # noise of power N adds 2 N to the kurtosis
         return replace(plain, kind=ENVELOPE, snr_db=decibels(2 / max(kurtosis - 1, 1e-6)))
     return plain
@@ -96,3 +99,11 @@ def _with_finding(plain: Inspection, findings: list[Finding]) -> Inspection:
     if isinstance(structure, CarrierStructure):
         return replace(found, kind=CARRIER, symbol_rate=1 / structure.period)
     return replace(found, kind=REPEATING, period=structure.period)
+
+
+def _with_numerology(repeating: Inspection, samples: Samples) -> Inspection:
+    """An idle cell is OFDM, though it is its repetition that can be taken away."""
+    band = occupancy(even := evened(samples))
+    if found := idle_ofdm(even, band, autocorrelation(even, band)[0]):
+        return replace(repeating, kind=OFDM, fft_size=found.useful, prefix=found.prefix)
+    return repeating

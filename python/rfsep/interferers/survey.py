@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rfsep.arrays import Array, Samples, decibels, power, squared
+from rfsep.arrays import Array, Samples, decibels, power
 from rfsep.detection.belief import Spectrogram
-from rfsep.dsp.estimation import block_sums, fine_lag
+from rfsep.dsp.estimation import fine_lag
 from rfsep.dsp.filters import moving_average
 from rfsep.interferers.base import CLEAR, Structure
 from rfsep.interferers.carrier_guesses import carrier_guesses
-from rfsep.interferers.features import Occupancy, autocorrelation, occupancy
+from rfsep.interferers.features import Occupancy, autocorrelation, evened, occupancy
 from rfsep.interferers.ofdm.guesses import ofdm_guesses
 from rfsep.interferers.ofdm.resource_grid import NOISE_LIKE
 from rfsep.interferers.repeating import Repetition, has_constant_envelope
@@ -45,13 +45,9 @@ def survey(
     observed: Samples, noise: Spectrogram, soi_period: float | None = None
 ) -> Finding | None:
     """`noise` is what may be left of the SOI, whose period is never taken for an interferer's."""
-    if len(observed) < SHORTEST or not 1e-20 < (level := power(observed)) < 1e20:
+    if len(observed) < SHORTEST or not 1e-20 < power(observed) < 1e20:
         return None
-    # Loud bursts would otherwise be all that is seen. Quiet stretches are not raised.
-    local = block_sums(squared(observed), 256) / (256 * level)
-    even = observed * (np.maximum(local, 1) * level).repeat(256)[: len(observed)] ** -0.5
-    even -= even.mean()
-    band = occupancy(even)
+    band = occupancy(even := evened(observed))
     peaks, contrast = autocorrelation(even, band)
     fallback = _repetition(even, band, peaks * (contrast > CORRELATION), observed, noise)
     if fallback and fallback.snr_db > EXACT_DB:  # its lines would mislead the other guesses

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from rfsep.arrays import Array, Samples, squared
+from rfsep.arrays import Array, Samples, power, squared
 from rfsep.dsp.estimation import fine_lag, line_frequency
 from rfsep.interferers.base import Modulation
 from rfsep.interferers.features import Occupancy, spectral_lines
@@ -17,6 +17,9 @@ LONGEST_FFT = 14_000  # samples: 8,192, from a radio at 1.7 times the rate
 CYCLE = 15.0  # two spectral lines' power over their surroundings'; chance: once in 300 surveys
 LAGS, OFDM_GUESSES = 12, 3  # that are tested for a cycle, and then by decoding
 PREFIX_STEPS = 8, 4, 2, 1  # samples
+COMBS = 2, 3, 4, 6  # the spacings of reference symbols, in subcarriers
+IDLE_SYMBOLS, LONGEST_PREFIX = 40, 0.27  # the fewest to tell a comb by; of the FFT
+SURE, DISTINCT = 300.0, 5.0  # nats for prefixes to be there, and times those of a lag close by
 
 
 def ofdm_guesses(samples: Samples, band: Occupancy, peaks: Array) -> Iterator[Modulation]:
@@ -32,6 +35,30 @@ def ofdm_guesses(samples: Samples, band: Occupancy, peaks: Array) -> Iterator[Mo
     for _, period, lag in sorted(cycles, reverse=True)[:OFDM_GUESSES]:
         if guess := _measured(samples, lag, period - lag, band):
             yield guess
+
+
+def idle_ofdm(samples: Samples, band: Occupancy, peaks: Array) -> OfdmStructure | None:
+    """One that sends little but a comb of reference symbols, and so cannot be tried by decoding.
+
+    A comb correlates at fractions of the FFT's length, far more strongly than the prefix does.
+    """
+
+    def score(lag: int, prefix: float) -> float:
+        return find_symbols(samples, lag, prefix, band.share).score
+
+    reach, longest = math.ceil(4 / band.share), len(samples) // IDLE_SYMBOLS
+    strongest, trials = int(peaks[:longest].argmax()), []
+    for lag in {comb * strongest + n for comb in COMBS for n in range(-comb, comb + 1)}:
+        if reach < lag < longest and (cycle := _symbol_cycle(samples, lag)):
+            prefix = cycle[1] - lag
+            # A signal that simply repeats at that lag does so for longer than a prefix.
+            coherence = abs(lag_products(samples, lag).mean()) / power(samples)
+            if prefix < LONGEST_PREFIX * lag and coherence < 1.5 * prefix / cycle[1]:
+                trials.append((score(lag, prefix), lag, prefix))
+    best, lag, prefix = max(trials, default=(0.0, 0, 0.0))
+    if best > SURE and best > DISTINCT * score(lag - reach, prefix):
+        return OfdmStructure(lag, prefix, band.share)
+    return None
 
 
 def _symbol_cycle(samples: Samples, lag: int) -> tuple[float, float] | None:
