@@ -49,6 +49,8 @@ def survey(
         return None
     band = occupancy(even := evened(observed))
     peaks, contrast = autocorrelation(even, band)
+    if has_constant_envelope(even):  # it is no OFDM, and a network does better than a prediction
+        peaks = np.zeros_like(peaks)
     fallback = _repetition(even, band, peaks * (contrast > CORRELATION), observed, noise)
     if fallback and fallback.snr_db > EXACT_DB:  # its lines would mislead the other guesses
         return fallback
@@ -67,8 +69,6 @@ def survey(
 def _repetition(
     even: Samples, band: Occupancy, peaks: Array, observed: Samples, noise: Spectrogram
 ) -> Finding | None:
-    if has_constant_envelope(even):
-        return None
     # A lag between two samples shares its peak out, and a long one has fewer products.
     overlap = len(even) - np.arange(len(peaks))
     strength = (peaks + moving_average(peaks, 3) * 3) / overlap**1.5

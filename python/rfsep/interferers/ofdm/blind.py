@@ -23,9 +23,14 @@ STRETCH = 96  # subcarriers over which the phase is trusted not to slip
 MOST_STRETCHES = 48
 QUARTER_TURNS = np.array([1, 1j, -1, -1j], np.complex64)
 STRONG_PATHS = (0.13, 0.08, 0.05)  # in amplitude, of the strongest
+CLEAR_SHARE = 0.1  # of the power, on subcarriers whose phase can be seen
 WEAK_SNR = 12.0  # under which that peak may be chance
 LONGEST_POOL = 40  # symbols to each side
 WANTED_SNR = 40.0  # of a symbol's timing peak; neighbours are pooled until it is reached
+
+
+class NoChannelError(Exception):
+    """The fourth powers show too little of one: the signal is too noisy, or it is not OFDM."""
 
 
 class BlindEstimate(NamedTuple):
@@ -60,6 +65,8 @@ def estimate_blindly(
     snr = np.maximum(along, 0) ** 2 / scatter
     # Under the SOI, a slip of the phase is likely, and bridging the gap is the safer.
     needed = np.where(noise > 4 * percentile(noise, 25), 60, 12)
+    if level**2 @ (snr > needed) < CLEAR_SHARE * (level @ level):
+        raise NoChannelError
     channel, trusted = _unwrapped(level, reference, snr > needed)
     confidence = trusted * np.minimum(16 * snr, 4 * ELEMENTS_TO_A_LEVEL) / width
     return BlindEstimate(delays, levels * np.exp(0.25j * np.angle(turns)), channel, confidence)

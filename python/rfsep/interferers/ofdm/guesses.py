@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from rfsep.arrays import Array, Samples, power, squared
-from rfsep.dsp.estimation import fine_lag, line_frequency
+from rfsep.dsp.estimation import block_sums, fine_lag, line_frequency
 from rfsep.interferers.base import Modulation
 from rfsep.interferers.features import Occupancy, spectral_lines
 from rfsep.interferers.ofdm.structure import OfdmStructure
@@ -63,14 +63,16 @@ def idle_ofdm(samples: Samples, band: Occupancy, peaks: Array) -> OfdmStructure 
 
 def _symbol_cycle(samples: Samples, lag: int) -> tuple[float, float] | None:
     """How clearly the correlation at that lag comes and goes as a prefix would, and its period."""
-    spectrum, contrast = spectral_lines(lag_products(samples, lag))
-    lowest, highest = (len(spectrum) / (share * lag) for share in (1.34, 1.015))
+    block = min(max(lag // 8, 1), 16)
+    spectrum, contrast = spectral_lines(block_sums(lag_products(samples, lag), block))
+    lowest, highest = (block * len(spectrum) / (share * lag) for share in (1.34, 1.015))
     if not len(bins := np.arange(math.ceil(lowest), int(highest) + 1)):
         return None
     peak = bins[(squared(spectrum[bins]) + squared(spectrum[-bins])).argmax()]
     if (strength := float(contrast[peak] + contrast[-peak])) < CYCLE:
         return None
-    return strength, 2 / (line_frequency(spectrum, peak) - line_frequency(spectrum, -peak))
+    apart = line_frequency(spectrum, peak) - line_frequency(spectrum, -peak)
+    return strength, 2 * block / apart
 
 
 def _measured(samples: Samples, lag: int, prefix: float, band: Occupancy) -> OfdmStructure | None:

@@ -10,6 +10,7 @@ from rfsep.arrays import Array, Samples, squared
 from rfsep.detection.belief import Spectrogram
 from rfsep.dsp.polyphase import low_pass
 from rfsep.interferers.base import Interferer, Modulation
+from rfsep.interferers.ofdm.blind import NoChannelError
 from rfsep.interferers.ofdm.model import OfdmInterferer
 from rfsep.interferers.ofdm.stations import Station, with_other_stations
 from rfsep.interferers.ofdm.timing import Timing, find_symbols, lag_products
@@ -48,7 +49,10 @@ class OfdmStructure(Modulation):
         def station(samples: Samples, timing: Timing | None) -> Station | None:
             if timing is None or len(timing.starts) < 2:
                 return None
-            return OfdmInterferer(timing, samples, noise, band)
+            try:
+                return OfdmInterferer(timing, samples, noise, band)
+            except NoChannelError:
+                return None
 
         def another(rest: Samples) -> Station | None:
             # A sender may halve the prefix for its data.
