@@ -9,7 +9,9 @@ from gnuradio import rfsep
 from gnuradio.rfsep.flowgraphs.timing import block_rate
 from quality import OTHERS
 
-from rfsep.emitters.parts import normalised, white_noise
+from rfsep.dsp.filters import smoothed
+from rfsep.dsp.tones import frequency_modulate
+from rfsep.emitters.parts import held, normalised, white_noise
 from rfsep.emitters.radio import Radio
 from rfsep.recordings import open_recording
 from rfsep.waveforms import get_waveform
@@ -37,9 +39,13 @@ def main() -> None:
 
     def mixture(soi: str, name: str) -> np.ndarray:
         other = normalised(open_recording(folder / name / "train").read())
-        waveform = get_waveform(soi)
         count = min(len(other), 1 << 20) // 11_520 * 11_520  # whole symbols, so it loops
-        sent = waveform.modulate(rng.integers(2, size=waveform.bit_count(count)))
+        if soi == "gmsk":
+            keyed = held(rng.choice([-0.25, 0.25], count // 8 + 1) / 8, 8, count)
+            sent = frequency_modulate(smoothed(keyed, 0.3 / 8))
+        else:
+            waveform = get_waveform(soi)
+            sent = waveform.modulate(rng.integers(2, size=waveform.bit_count(count)))
         other = other[:count] * 10 ** (-SINR_DB / 20) + white_noise(rng, count) * 10 ** (
             -SNR_DB / 20
         )
@@ -50,6 +56,7 @@ def main() -> None:
     ]
     cases += [("auto", soi, "fm_video") for soi in OTHERS]
     cases += [("canceller", "qpsk", name) for name in ("fm_video", *DIGITAL)]
+    cases += [("canceller", "gmsk", "fm_video")]
     usual = mixture("qpsk", "fm_video")
     row("", "SOI", "under", "MS/s", "of general")
     for method, soi, name in cases:

@@ -21,18 +21,18 @@ from rfsep.dsp.tones import tone
 PHASES, FASTEST = 16, 4  # as the kernel has them: in a turn, and the most that one step moves
 REACH = 3.3  # phases a step, that all but the SOI's fastest 3% of steps stay within
 STEPS, FEWEST = (0.4, 1.5), 256  # in samples at the band's own rate: a step, and to learn from
-BLOCK, OURS, THEIRS = 16, 9, 17  # steps; and the blocks over which each signal's level is averaged
+BLOCK, OURS, THEIRS = 16, 13, 33  # steps; and the blocks over which each signal's level is averaged
 TOLERANCE = 0.4  # of the amplitude; an estimate so far off the envelope counts for a quarter
 ON_ENVELOPE = 0.58, 0.94  # the mean of that: with less the SOI has none, and with more, no fault
-STIFFNESS = 6.0  # of the interferer's envelope, where both signals are equally strong
+STIFFNESS = 12.0  # of the interferer's envelope, where both signals are equally strong
 TONE_HOP, TONE_LEVEL, TONE_PULL = 64, 8.0, 15.0  # steps; a tone's bin over the mean; nats
 WEAKEST = 0.3  # of the SOI's amplitude; an interferer often below it may be the SOI's own skirts
-MOST_ROUNDS = 2
+ALIKE, MOST_ROUNDS = 1.5, 4  # below that ratio the rough estimate confuses the two signals
 TRUST, RIPPLE_GAIN = 0.9, 1.2  # of the trellis's estimate, and of the envelope that it leaves
 
 # Powers, over the SOI's.
 ROUNDING, MISFIT = 0.004, 0.07  # the misfit that the grid of phases adds, and the most in all
-WORTHWHILE, UNSETTLED = 0.012, 0.1  # the change to the estimate: to count, and for another round
+WORTHWHILE, UNSETTLED = 0.012, 0.06  # the change to the estimate: to count, and for another round
 
 
 def follow_phase(mixture: Samples, rough: Samples, width: float) -> Samples | None:
@@ -54,13 +54,13 @@ def follow_phase(mixture: Samples, rough: Samples, width: float) -> Samples | No
     carrier = tone(frequency, count)
     centred, first = (one[:count] * carrier.conj() for one in (mixture, rough))
     start = estimate = _Estimate.of(centred, first, amplitude)
-    if percentile((start.mean / amplitude)[::7], 25) < WEAKEST:
+    if (ratio := percentile((start.mean / amplitude)[::7], 25)) < WEAKEST:
         return None
-    for index in range(MOST_ROUNDS):
+    for index in range(MOST_ROUNDS if ratio < ALIKE else 1):
         envelope = estimate.envelope()
         if (usual := percentile(estimate.misfit(envelope)[::7])) > MISFIT:
             return None
-        estimate = _decoded(centred, estimate, envelope, 1.5 * (usual + ROUNDING))
+        estimate = _decoded(centred, estimate, envelope, usual + ROUNDING)
         misfit = estimate.misfit(envelope)
         change = moving_average(squared(estimate.phasors - start.phasors), 3)
         shares = _shares(start, misfit, change)
@@ -141,18 +141,22 @@ def _decoded(mixture: Samples, last: _Estimate, envelope: Floats, misfit: float)
     amplitude, phasors = last.amplitude, np.empty_like(last.phasors)
     step = len(mixture) // len(phasors)
     levels = (np.asarray(one, np.float32) for one in (amplitude, envelope, misfit * amplitude**2))
-    priors = _tones(last.phasors), _transitions(last.phasors)
+    # While the interferer turns quickly, its mean over a step is small, and the SOI is in no doubt.
+    still = (
+        abs((mixture - last.samples).reshape(-1, step) @ np.full(step, 1 / step, "F")) / last.mean
+    )
+    weights = _on_envelope(last.phasors) * np.sqrt(moving_average(abs(1 - still**2), 3) ** 2 + 0.02)
+    priors = _tones(last.phasors), _transitions(last.phasors, weights)
     kernels.call("follow_phase", mixture, len(phasors), step, *levels, *priors, phasors)
     ends = np.arange(step - 1, len(mixture), step)
     samples = low_pass(step, 7).superpose(phasors * (step * amplitude), ends, len(mixture))
     return _Estimate.of(mixture, samples, amplitude)
 
 
-def _transitions(phasors: Samples) -> Floats:
+def _transitions(phasors: Samples, weights: Floats) -> Floats:
     """The chance of each move of the phase after each other."""
     phases = np.rint(np.angle(phasors) * (PHASES / 2 / np.pi)).astype(np.int8)
     moves, size = (np.diff(phases) + PHASES // 2 & PHASES - 1) - PHASES // 2, 2 * FASTEST + 1
-    weights = _on_envelope(phasors)
     weights = weights[1:] * weights[:-1] * (abs(moves) <= FASTEST + 1)
     moves = moves.clip(-FASTEST, FASTEST) + FASTEST
     counts = np.bincount(moves[:-1] * size + moves[1:], weights[1:] * weights[:-1], size * size)
