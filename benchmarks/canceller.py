@@ -6,6 +6,7 @@ Each is resampled so that its band is an eighth of the rate, and given noise 20 
 import shlex
 import subprocess
 import tempfile
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -42,11 +43,13 @@ def distortion_db(estimate: Samples, truth: Samples) -> float:
     return float(np.median(ratios))
 
 
-def frames(command: str, name: str, samples: Samples) -> str:
+@lru_cache(2)  # the canceller often changes nothing
+def frames(command: str, name: str, samples: bytes, runs: int) -> str:
+    """The most in any run: a decoder may drop frames when its machine is busy."""
     with tempfile.NamedTemporaryFile(suffix=".cf32") as file:
-        samples.tofile(file.name)
-        printed = subprocess.check_output([*shlex.split(command), name, file.name], text=True)
-    return printed.split()[-1]
+        Path(file.name).write_bytes(samples)
+        call = [*shlex.split(command), name, file.name]
+        return str(max(int(subprocess.check_output(call).split()[-1]) for _ in range(runs)))
 
 
 def trained(wanted: Samples, interferer: Path, steps: int, folder: Path) -> Canceller:
@@ -68,6 +71,7 @@ def main(folder: Path) -> None:
     add("--model", default="general")
     add("--samples", type=int, default=1 << 30, help="at most this many")
     add("--decoder", help="a command that prints the frames in NAME FILE.cf32")
+    add("--runs", type=int, default=1, help="of the decoder on each file")
     add("--train", type=int, metavar="STEPS", help="learn the first half, and measure the second")
     arguments, rng = parser.parse_args(), np.random.default_rng(0)
     canceller = Canceller(BAND, arguments.model)
@@ -91,7 +95,8 @@ def main(folder: Path) -> None:
                 cleaned = (separate(one, mixture)[0] for one in cancellers)
                 each = [band_passed(one) for one in (mixture, *cleaned)]
                 if arguments.decoder:
-                    found = [frames(arguments.decoder, name, resampled(x, 1 / ratio)) for x in each]
+                    files = (resampled(x, 1 / ratio).tobytes() for x in each)
+                    found = [frames(arguments.decoder, name, x, arguments.runs) for x in files]
                 else:
                     found = [f"{distortion_db(x, band_passed(wanted)):.1f}" for x in each]
                 cells.append("/".join(found))

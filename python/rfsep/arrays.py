@@ -133,6 +133,11 @@ def power(samples: Array) -> float:
     return float(np.vdot(samples, samples).real) / max(samples.size, 1)
 
 
+def kurtosis(samples: Array) -> float:
+    """1 for a constant envelope, and 2 for Gaussian noise."""
+    return power(squared(samples)) / (power(samples) ** 2 + 1e-60)
+
+
 def decibels(ratio: float) -> float:
     return 10 * float(np.log10(max(ratio, 1e-30)))
 

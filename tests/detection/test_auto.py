@@ -67,6 +67,12 @@ def test_a_digital_interferer_is_taken_away(soi, kind):
     assert scored("auto", soi, *scene)[0] < 0.01
 
 
+@pytest.mark.parametrize("sinr_db", [-9, -6])
+def test_psk_is_found_under_a_narrow_soi_that_is_nearly_as_strong(sinr_db):
+    scene = mixed("qpsk", interferer("8-PSK"), sinr_db)
+    assert scored("auto", "qpsk", *scene)[0] < scored("general", "qpsk", *scene)[0] / 10
+
+
 @pytest.mark.parametrize(
     ("kind", "words"), [("OFDM", "OFDM with QPSK, FFT 549"), ("8-PSK", "8-PSK at 5.48")]
 )

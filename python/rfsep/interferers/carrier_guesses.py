@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import fft
 
-from rfsep.arrays import Samples, squared
+from rfsep.arrays import Samples, kurtosis, squared
 from rfsep.dsp.estimation import line_frequency
 from rfsep.dsp.tones import phasor, tone
 from rfsep.interferers.base import CLEAR, Modulation
@@ -18,7 +18,9 @@ from rfsep.waveforms.constellation import Constellation
 SPS = 1.9, 68
 LINE = 22.0  # a spectral line's power over its surroundings'; chance: once in 100,000 surveys
 KEYED = 14.0  # the same for the carrier's line in the symbols' Mth power; chance: once in 100
-RANDOM = 0.12  # the most that data correlates with itself
+RANDOM, OVERLAID = 0.12, 0.5  # the most that data correlates with itself: alone, and with the SOI
+SHAPED = 1.35  # the least kurtosis of shaped pulses with so much of the SOI on them
+FIRMLY_KEYED = 0.008  # that line's share of the power, where the symbols correlate
 
 
 def _carrier(sps: float, carrier: float, constellation: str, band: Occupancy) -> CarrierStructure:
@@ -39,26 +41,30 @@ def carrier_guesses(samples: Samples, band: Occupancy) -> Iterator[Modulation]:
     equalised = BlindEqualiser(
         guess.lattice(len(samples)).take(samples), guess.aliases
     ).constant_modulus()
-    if correlation(equalised.symbols) > RANDOM:  # as samples of FM are, unlike equalised data
+    # Samples of FM correlate. So do data with a narrow SOI on them, but those have a clear line.
+    correlated = correlation(equalised.symbols)
+    if correlated > (OVERLAID if kurtosis(samples) > SHAPED else RANDOM):
         return
+    needed = KEYED if correlated < RANDOM else max(2 * KEYED, FIRMLY_KEYED * len(equalised.symbols))
     trials = []
     for name, points in COMPLEX.items():
+        if _keying(equalised, points) < needed:
+            continue
         cycles = phase_of(equalised, points)
-        turned = equalised.symbols * phasor(-cycles)
-        fit = advantage(turned, points, equalised.level**2)[0] * _is_keyed(equalised, points)
+        fit = advantage(equalised.symbols * phasor(-cycles), points, equalised.level**2)[0]
         trials.append((fit, name, band.centre + (cycles[-1] - cycles[0]) / len(samples)))
-    fit, name, carrier = max(trials)
+    fit, name, carrier = max(trials, default=(0.0, "", 0.0))
     if fit > CLEAR / 4:
         yield _carrier(sps, carrier, name, band)
 
 
-def _is_keyed(equalised: Equalised, points: Constellation) -> bool:
-    """FM too fits a ring of points. But its phase favours none of them."""
+def _keying(equalised: Equalised, points: Constellation) -> float:
+    """The carrier's line, over the mean. FM too fits a ring of points, but favours none of them."""
     symbols, radius = equalised.symbols, abs(equalised.symbols)
     lines = squared(
         fft.fft(unit_power(symbols, radius, points.symmetry) * ring_weights(points, radius))
     )
-    return bool(lines.max() > KEYED * lines.mean())
+    return float(lines.max() / (lines.mean() + 1e-30))
 
 
 def _real_guess(samples: Samples, band: Occupancy) -> Iterator[Modulation]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rfsep.arrays import Array, Floats, Samples, power, squared
+from rfsep.arrays import Array, Floats, Samples, kurtosis, power, squared
 from rfsep.detection.belief import Spectrogram
 from rfsep.dsp.estimation import fine_lag
 from rfsep.dsp.filters import moving_average
@@ -20,13 +20,8 @@ from rfsep.interferers.ofdm.timing import lag_products
 BLOCK = 64  # samples that share a predictor, which is fitted to them and the block to each side
 PERIODS = 16  # to predict from; their mean holds the SOI 12 dB down
 EDGE = 7  # samples within which a burst is seen to begin or end
-CONSTANT = 1.1  # the kurtosis of a constant envelope over a weak SOI
+CONSTANT = 1.1  # the kurtosis of FM over a weak SOI, where a network beats a prediction
 COHERENT = 0.2  # the least correlation between periods, at the nearest whole lag
-
-
-def has_constant_envelope(samples: Samples) -> bool:
-    """Then a network does better than a prediction, and sooner."""
-    return power(squared(samples)) < CONSTANT * power(samples) ** 2
 
 
 @dataclass(frozen=True)
@@ -42,7 +37,7 @@ class Repetition(Structure):
         return round(PERIODS * self.lag) + BLOCK
 
     def is_present(self, samples: Samples) -> bool:
-        if len(samples) < 2 * (lag := round(self.lag)) or has_constant_envelope(samples):
+        if len(samples) < 2 * (lag := round(self.lag)) or kurtosis(samples) < CONSTANT:
             return False
         return bool(abs(lag_products(samples, lag).mean()) > COHERENT * power(samples))
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rfsep.arrays import Array, Samples, decibels, power
+from rfsep.arrays import Array, Samples, decibels, kurtosis, power
 from rfsep.detection.belief import Spectrogram
 from rfsep.dsp.estimation import fine_lag
 from rfsep.dsp.filters import moving_average
@@ -22,7 +22,7 @@ from rfsep.interferers.carrier_guesses import carrier_guesses
 from rfsep.interferers.features import Occupancy, autocorrelation, evened, occupancy
 from rfsep.interferers.ofdm.guesses import ofdm_guesses
 from rfsep.interferers.ofdm.resource_grid import NOISE_LIKE
-from rfsep.interferers.repeating import Repetition, has_constant_envelope
+from rfsep.interferers.repeating import CONSTANT, Repetition
 
 CORRELATION, FAINT = 13.0, 7.0  # a peak over its surroundings: for a repetition, and for a prefix
 SHORTEST = 4096  # samples
@@ -49,7 +49,7 @@ def survey(
         return None
     band = occupancy(even := evened(observed))
     peaks, contrast = autocorrelation(even, band)
-    if has_constant_envelope(even):  # it is no OFDM, and a network does better than a prediction
+    if kurtosis(even) < CONSTANT:  # it is no OFDM either
         peaks = np.zeros_like(peaks)
     fallback = _repetition(even, band, peaks * (contrast > CORRELATION), observed, noise)
     if fallback and fallback.snr_db > EXACT_DB:  # its lines would mislead the other guesses

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rfsep.arrays import SILENT, Array, Samples, padded, percentile, power, squared
+from rfsep.arrays import SILENT, Array, Samples, kurtosis, padded, percentile, power, squared
 from rfsep.detection.band_model import FREQUENCIES, BandSoi
 from rfsep.dsp.estimation import between_blocks
 from rfsep.dsp.filters import moving_average
@@ -73,7 +73,7 @@ def _demodulated(
 ) -> Samples | None:
     """What to remove from the window; None if the interferer cannot be demodulated there."""
     mixture, back = _centred(np.concatenate([before, window, after]), band)
-    if np.mean(squared(mixture) ** 2) < 1.08 * LEVEL**4:  # the network does that better
+    if kurtosis(mixture) < 1.08:  # the network does that better
         return None
     modem = band.basis.modem(0, len(mixture))
     if power(received := modem.demodulate(mixture)) > (1 - outside) * LEVEL**2:
