@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-3.0-or-later
 // SciPy's uniform_filter1d, which spends most of its time copying each line in and out.
 #include "simd.h"
+#include "window_means.h"
 
 #include <algorithm>
 #include <vector>
@@ -20,26 +21,6 @@ int64_t source(int64_t index, int64_t count, int64_t edges)
     if (edges == nearest)
         return index < 0 ? 0 : count - 1;
     return edges == constant ? -1 : wrapped < count ? wrapped : period - 1 - wrapped;
-}
-
-//! Sums of 1, 2, 4 and more items make up the window, since a running sum would not vectorise.
-template <typename T>
-void window_means(const T* in, int64_t count, int64_t size, T* spare, T* out)
-{
-    const T share = T(1) / size;
-    std::fill_n(out, count, 0);
-    for (int64_t span = 1, done = 0;; span *= 2, in = spare) {
-        if (size & span) {
-#pragma omp simd
-            for (int64_t n = 0; n < count; n++)
-                out[n] += share * in[done + n];
-            if ((done += span) == size)
-                return;
-        }
-#pragma omp simd
-        for (int64_t n = 0; n < count + size - 2 * span; n++)
-            spare[n] = in[n] + in[n + span];
-    }
 }
 
 template <typename T>

@@ -3,7 +3,7 @@
 // Work goes a tile of steps at a time, so every loop is over whole vectors and stays in cache.
 #pragma once
 
-#include "simd.h"
+#include "shuffles.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -105,13 +105,31 @@ inline planes mean_of_rows(const planes& in)
     return out;
 }
 
+INLINE void transpose_square(view in, view out)
+{
+    floats rows[lanes];
+#pragma GCC unroll 16
+    for (int row = 0; row < lanes; row++)
+        rows[row] = load(in[row]);
+    transpose_lanes(rows, 1, rows, 1);
+#pragma GCC unroll 16
+    for (int row = 0; row < lanes; row++)
+        store(out[row], rows[row]);
+}
+
 inline void transpose(view in, view out, int rows, int columns)
 {
     using quad = float __attribute__((vector_size(16), aligned(4), may_alias));
     const auto at = [](float* values) -> quad& { return *reinterpret_cast<quad*>(values); };
     const int even_rows = rows & ~3, even_columns = columns & ~3;
     for (int top = 0; top < even_rows; top += 16)
-        for (int left = 0; left < even_columns; left += 16)
+        for (int left = 0; left < even_columns; left += 16) {
+            if (lanes > 4 && top + 16 <= rows && left + 16 <= columns) {
+                for (int i = top; i < top + 16; i += lanes)
+                    for (int j = left; j < left + 16; j += lanes)
+                        transpose_square(in.from(i).at(j), out.from(j).at(i));
+                continue;
+            }
             for (int j = left; j < std::min(left + 16, even_columns); j += 4)
                 for (int i = top; i < std::min(top + 16, even_rows); i += 4) {
                     const quad a = at(in[i] + j), b = at(in[i + 1] + j);
@@ -125,6 +143,7 @@ inline void transpose(view in, view out, int rows, int columns)
                     at(out[j + 2] + i) = quad{ ab1[0], ab1[1], cd1[0], cd1[1] };
                     at(out[j + 3] + i) = quad{ ab1[2], ab1[3], cd1[2], cd1[3] };
                 }
+        }
     for (int j = even_columns; j < columns; j++)
         for (int i = 0; i < even_rows; i++)
             out[j][i] = in[i][j];

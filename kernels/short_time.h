@@ -43,7 +43,7 @@ public:
                     x[row][n] = frames[row][n] * d_window[row / 2];
             d_fft.forward(x);
             for (int row = 0; row < 2 * d_size; row++)
-                std::copy_n(x[d_fft.row(row / 2) + row % 2], tile, frames[row]);
+                std::memcpy(frames[row], x[d_fft.row(row / 2) + row % 2], sizeof(float) * tile);
         });
         return spectra;
     }
@@ -55,7 +55,7 @@ public:
         const scratch x(2 * d_size);
         for (int step = 0; step < d_frames; step += tile) {
             for (int row = 0; row < 2 * d_size; row++)
-                std::copy_n(spectra[row] + step, tile, x[row]);
+                std::memcpy(x[row], spectra[row] + step, sizeof(float) * tile);
             d_fft.inverse(x);
             for (int row = 0; row < 2 * d_size; row++) {
                 const float* from = x[d_fft.row(row / 2) + row % 2];

@@ -3,6 +3,7 @@
 // rfsep/separators/band_passes.py is the definition. Complex arrays are I and Q in turn.
 #include "../functions.h"
 #include "../short_time.h"
+#include "../window_means.h"
 #include "regrouping.h"
 
 namespace {
@@ -16,13 +17,13 @@ enum { errors, mean, inward, velocity, received };
 //! Over `reach` values each way, as far as there are any.
 void average(const float* in, int count, int reach, float* out)
 {
-    std::vector<double> sums(count + 1);
-    for (int n = 0; n < count; n++)
-        sums[n + 1] = sums[n] + in[n];
-    for (int n = 0; n < count; n++) {
-        const int low = std::max(n - reach, 0), high = std::min(n + reach + 1, count);
-        out[n] = std::fabs(float(sums[high] - sums[low])) / (high - low);
-    }
+    const int size = 2 * reach + 1;
+    const scratch wide(2, count + size);
+    std::fill_n(wide[0], count + size, 0);
+    std::copy_n(in, count, wide[0] + reach);
+    window_means(wide[0], count, size, wide[1], out);
+    for (int n = 0; n < count; n = n + 1 == reach ? std::max(reach, count - reach) : n + 1)
+        out[n] *= float(size) / (std::min(n + reach + 1, count) - std::max(n - reach, 0));
 }
 
 void beside_tones(const float* values, int count, float* out)

@@ -23,9 +23,14 @@ public:
     //! Items are `pitch` apart. Each mean is written `repeats` times.
     void operator()(const float* in, float* out, int repeats = 1, int pitch = 1) const
     {
-        if (d_width == 1 && repeats == 1) {
-            for (int n = 0; n < count; n++)
-                out[n] = in[d_first[n] * pitch];
+        if (d_width <= 2 && repeats == 1) { // the usual cases, with no inner loop
+            const int32_t* first = d_first;
+            const int further = d_width - 1, last = items - 1, means = count;
+#pragma omp simd
+            for (int n = 0; n < means; n++) {
+                const int a = first[n], b = a + further < last ? a + further : last;
+                out[n] = further ? 0.5f * (in[a * pitch] + in[b * pitch]) : in[a * pitch];
+            }
             return;
         }
         for (int n = 0; n < count; n++) {

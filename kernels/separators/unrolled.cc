@@ -20,7 +20,10 @@ void coherence(view image, float* out)
 void copy(view in, view out, int rows, int steps)
 {
     for (int row = 0; row < rows; row++)
-        std::copy_n(in[row], steps, out[row]);
+        if (steps == tile) // whole vectors, and no call
+            std::memcpy(out[row], in[row], sizeof(float) * tile);
+        else
+            std::copy_n(in[row], steps, out[row]);
 }
 
 } // namespace

@@ -42,15 +42,11 @@ def follow_phase(mixture: Samples, rough: Samples, width: float) -> Samples | No
     """
     if len(mixture) * width < FEWEST:
         return None
-    frequency, step = _pace(rough, width)
-    count = len(mixture) // step * step
-    amplitude = _amplitude(abs(rough[step - 1 :: step]))
-    if (
-        not ON_ENVELOPE[0]
-        < _on_envelope(rough[step - 1 :: step] / amplitude).mean()
-        < ON_ENVELOPE[1]
-    ):
+    glance = abs(rough[:: round(2 / width)])
+    if not ON_ENVELOPE[0] < _on_envelope(glance / _amplitude(glance, 5)).mean() < ON_ENVELOPE[1]:
         return None
+    frequency, step = _pace(rough, width)
+    count, amplitude = len(mixture) // step * step, _amplitude(abs(rough[step - 1 :: step]), OURS)
     carrier = tone(frequency, count)
     centred, first = (one[:count] * carrier.conj() for one in (mixture, rough))
     start = estimate = _Estimate.of(centred, first, amplitude)
@@ -99,10 +95,10 @@ def _on_envelope(phasors: Array) -> Floats:
     return np.asarray(np.square(1 / (1 + np.square((abs(phasors) - 1) * (1 / TOLERANCE)))))
 
 
-def _amplitude(magnitudes: Floats) -> Floats:
+def _amplitude(magnitudes: Floats, blocks: int) -> Floats:
     """That of the SOI while it is on."""
-    rms = np.sqrt(_slow_mean(magnitudes**2, magnitudes**2, OURS))
-    return _slow_mean(magnitudes, _on_envelope(magnitudes / rms), OURS)
+    rms = np.sqrt(_slow_mean(magnitudes**2, magnitudes**2, blocks))
+    return _slow_mean(magnitudes, _on_envelope(magnitudes / rms), blocks)
 
 
 class _Estimate(NamedTuple):

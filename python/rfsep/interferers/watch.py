@@ -17,7 +17,7 @@ NOVEL_DB = 4.0  # in any eighth of the band; 10 deviations of the estimate
 ALONE = 2.5  # times the SOI's power, below which a signal at its rate is taken to be the SOI
 QUIET = 1.03  # times the SOI's power: nothing else is there to survey
 REMEMBERED = 8  # spectra that have been surveyed
-RESERVE, EARNED = 8.0, 1 / 128  # surveys that may be made in a row, and that each window adds
+RESERVE, EARNED = 8.0, 1 / 256  # fruitless surveys that may be made in a row; and each window adds
 BACK_OFF, LONGEST_PAUSE = 8, 1024  # of the windows between surveys, while nothing seems new
 
 
@@ -82,7 +82,7 @@ def watched(watch: Watch, window: Samples, start: int, waveform: Waveform | None
         finding=found or watch.finding,
         present=present or found is not None,
         spectra=(*watch.spectra[1 - REMEMBERED :], spectrum),
-        credit=watch.credit - 1,
+        credit=watch.credit - (0.5 if found else 1),
         age=0,
         pause=1 if is_partial else min(pause, LONGEST_PAUSE),
     )

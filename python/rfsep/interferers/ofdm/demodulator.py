@@ -24,6 +24,7 @@ NULL = 0.08  # of its neighbours' power, under which a subcarrier is empty
 MISFIT = 1.5  # times the scatter of a good symbol, beyond which a symbol has noise of its own
 SCALES = (0.8, 0.9, 1.0, 1.1)
 MOST_ROUNDS = 8
+HOPELESS = -0.6  # a clarity after two rounds, which more do not bring above 0
 CONVERGED = 0.1  # nats an element that a round must gain
 
 
@@ -139,12 +140,16 @@ class Demodulator:
             # Away from the SOI, which later updates see to, there may be nothing left to decide.
             level = noise.mean(0)
             clear = level <= 1.5 * np.sort(level)[len(level) // 3]
+            self.evidence = Evidence(
+                received, noise, elements.log_likelihood, squared(fitted) + doubt
+            )
             if fit < before + CONVERGED or elements.variance.mean(0)[clear].mean() < DECIDED:
+                break
+            if index == 1 and self.evidence.clarity() < HOPELESS:
                 break
             before = fit
         self.resources.learn(prune=True)
         self.elements, self.received, self.fitted = elements, received, fitted
-        self.evidence = Evidence(received, noise, elements.log_likelihood, squared(fitted) + doubt)
 
     def _choose_scale(self, received: Samples, noise: Array) -> None:
         """The moments give the channel's level only to within 2 dB, where constellations mix."""

@@ -1,6 +1,7 @@
 """The unrolled detector and the canceller's passes. Their modems stay in Python."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -102,8 +103,7 @@ class UnrolledPasses:
 
     def band_estimates(self, mixture: Samples, band: Band) -> Iterator[Samples]:
         """As `band_passes.estimates`."""
-        modem = band.basis.modem(0, mixture.shape[1])
-        gains_to, image_to, to_steps = _tables(modem, band.basis)
+        modem, (gains_to, image_to, to_steps) = _band_layout(band, mixture.shape[1])
         features = _features(modem, [describing_feature(band)])
         state = np.zeros((5, 1, modem.symbol_count), np.complex64)
         state[0] = state[-1] = modem.demodulate(mixture)  # the errors, and what was received
@@ -122,6 +122,11 @@ def _tables(modem: Modem, waveform: Waveform) -> list[Array]:
     if modem.count % FOLD or not modem.count:
         raise RfsepError(f"windows must be a multiple of {FOLD} samples, not {modem.count}")
     return [one.table() for one in Regroupings.of(modem, waveform.duration, NUMPY)]
+
+
+@lru_cache(4)
+def _band_layout(band: Band, count: int) -> tuple[Modem, list[Array]]:
+    return (modem := band.basis.modem(0, count)), _tables(modem, band.basis)
 
 
 def _features(modem: Modem, told: list[float]) -> Floats:
