@@ -62,3 +62,25 @@ KERNEL void slow_ratio(const double* terms, int64_t count, double tiny, sample* 
         ratio[n] = sample(all_re.around(n, best) * over, all_im.around(n, best) * over);
     }
 }
+
+//! Straight lines through the middles of `blocks` of `size` items, each of so many `parts`.
+KERNEL void
+between_blocks(const float* values, int64_t blocks, int64_t size, int64_t parts, float* out)
+{
+    const int width = size * parts;
+    std::vector<float> ramp(width), odd(width); // from the middle of a block
+    for (int n = 0; n < width; n++)
+        ramp[n] = (n / parts - (size - 1) / 2.0f) / size, odd[n] = n % parts;
+    for (int64_t block = 0; block < blocks; block++, values += parts, out += width) {
+        const float* before = values - (block ? parts : 0);
+        const float* after = values + (block + 1 < blocks ? parts : 0);
+        const float i[] = { before[0], values[0], after[0] };
+        const float q[] = { before[parts - 1], values[parts - 1], after[parts - 1] };
+#pragma omp simd
+        for (int n = 0; n < width; n++) {
+            const float early = odd[n] ? q[0] : i[0], late = odd[n] ? q[2] : i[2];
+            const float middle = odd[n] ? q[1] : i[1];
+            out[n] = middle + ramp[n] * (ramp[n] < 0 ? middle - early : late - middle);
+        }
+    }
+}

@@ -10,7 +10,7 @@ from rfsep.arrays import NUMPY
 from rfsep.detection.belief import Spectrogram
 from rfsep.detection.decisions import soft_decisions
 from rfsep.dsp import fourier, stft
-from rfsep.dsp.estimation import slow_ratio
+from rfsep.dsp.estimation import between_blocks, slow_ratio
 from rfsep.dsp.filters import EDGES, moving_average
 from rfsep.dsp.lattice import Lattice
 from rfsep.dsp.polyphase import resampled
@@ -36,6 +36,13 @@ def test_moving_average(mode, shape, size, axis, kind):
     found = moving_average(values, size, axis, mode)
     assert found.dtype == values.dtype
     assert found == pytest.approx(ndimage.uniform_filter1d(values, size, axis, mode=mode), abs=1e-5)
+
+
+@given(strategies.integers(1, 40), strategies.integers(1, 70), strategies.booleans())
+def test_between_blocks(blocks, size, is_real):
+    values, count = noise(blocks).real if is_real else noise(blocks), blocks * size - size // 3
+    expected = np.interp(np.arange(count), size * np.arange(blocks) + (size - 1) / 2, values)
+    assert between_blocks(values, size, count) == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize("hop", [*stft.QUICK_HOPS, 48])

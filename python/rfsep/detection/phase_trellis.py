@@ -21,7 +21,7 @@ from rfsep.dsp.tones import tone
 PHASES, FASTEST = 16, 4  # as the kernel has them: in a turn, and the most that one step moves
 REACH = 3.3  # phases a step, that all but the SOI's fastest 3% of steps stay within
 STEPS, FEWEST = (0.4, 1.5), 256  # in samples at the band's own rate: a step, and to learn from
-BLOCK, OURS, THEIRS = 16, 13, 33  # steps; and the blocks over which each signal's level is averaged
+BLOCK, OURS, THEIRS = 16, 7, 33  # steps; and the blocks over which each signal's level is averaged
 TOLERANCE = 0.4  # of the amplitude; an estimate so far off the envelope counts for a quarter
 ON_ENVELOPE = 0.58, 0.94  # the mean of that: with less the SOI has none, and with more, no fault
 STIFFNESS = 12.0  # of the interferer's envelope, where both signals are equally strong
@@ -42,11 +42,13 @@ def follow_phase(mixture: Samples, rough: Samples, width: float) -> Samples | No
     """
     if len(mixture) * width < FEWEST:
         return None
-    glance = abs(rough[:: round(2 / width)])
-    if not ON_ENVELOPE[0] < _on_envelope(glance / _amplitude(glance, 5)).mean() < ON_ENVELOPE[1]:
+    glance = abs(rough[:: (stride := round(2 / width))])
+    amplitude = _amplitude(glance)
+    if not ON_ENVELOPE[0] < _on_envelope(glance / amplitude).mean() < ON_ENVELOPE[1]:
         return None
     frequency, step = _pace(rough, width)
-    count, amplitude = len(mixture) // step * step, _amplitude(abs(rough[step - 1 :: step]), OURS)
+    count = len(mixture) // step * step
+    amplitude = amplitude[np.arange(0, count, step) // stride]
     carrier = tone(frequency, count)
     centred, first = (one[:count] * carrier.conj() for one in (mixture, rough))
     start = estimate = _Estimate.of(centred, first, amplitude)
@@ -95,10 +97,10 @@ def _on_envelope(phasors: Array) -> Floats:
     return np.asarray(np.square(1 / (1 + np.square((abs(phasors) - 1) * (1 / TOLERANCE)))))
 
 
-def _amplitude(magnitudes: Floats, blocks: int) -> Floats:
+def _amplitude(magnitudes: Floats) -> Floats:
     """That of the SOI while it is on."""
-    rms = np.sqrt(_slow_mean(magnitudes**2, magnitudes**2, blocks))
-    return _slow_mean(magnitudes, _on_envelope(magnitudes / rms), blocks)
+    rms = np.sqrt(_slow_mean(magnitudes**2, magnitudes**2, OURS))
+    return _slow_mean(magnitudes, _on_envelope(magnitudes / rms), OURS)
 
 
 class _Estimate(NamedTuple):

@@ -90,11 +90,10 @@ def block_sums(values: Array, size: int) -> Array:
 
 def between_blocks(values: Array, size: int, count: int) -> Array:
     """`count` items, by straight lines between the middles of blocks of `size`."""
-    wide = np.concatenate([values[:1], values, values[-1:]])
-    wide = wide.astype(np.complex64 if np.iscomplexobj(values) else np.float32)
-    ramp = ((np.arange(size) + (size + 1) / 2 % 1) / size).astype(np.float32)
-    lines = wide[:-1, None] + np.diff(wide)[:, None] * ramp
-    return np.ravel(lines)[size // 2 :][:count]
+    values = np.ascontiguousarray(values, np.complex64 if np.iscomplexobj(values) else np.float32)
+    out = np.empty(len(values) * size, values.dtype)
+    kernels.call("between_blocks", values, len(values), size, values.itemsize // 4, out)
+    return out[:count]
 
 
 def line_frequency(spectrum: Array, peak: int) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 from scipy import fft
@@ -39,7 +40,15 @@ def moving_average(values: Array, size: int, axis: int = -1, mode: str = "neares
 def spectral_density(samples: Array, bins: int, most_frames: int = 1 << 30) -> tuple[Array, Array]:
     """Rising frequencies, and the power spectral density at them: white noise gives its power."""
     frames = padded(samples, bins).reshape(-1, bins)
-    window = np.hanning(bins).astype(np.float32)
+    frequencies, window = _periodogram(bins)
     spectra = fourier.fft(frames[:: -(-len(frames) // most_frames)] * window)
-    density = squared(spectra).mean(0, dtype=float) / np.sum(window**2)
-    return fft.fftshift(fft.fftfreq(bins)), fft.fftshift(density) + 1e-30
+    return frequencies, squared(spectra).mean(0, dtype=float) + 1e-30
+
+
+@lru_cache(16)
+def _periodogram(bins: int) -> tuple[Array, Array]:
+    """Rising frequencies, and a Hann window of unit energy that puts the bins in that order."""
+    frequencies, window = fft.fftshift(fft.fftfreq(bins)), np.hanning(bins)
+    frequencies.flags.writeable = False
+    shift = np.exp(-2j * np.pi * frequencies[0] * np.arange(bins))
+    return frequencies, (window * shift / np.linalg.norm(window)).astype(np.complex64)
