@@ -41,7 +41,7 @@ struct scene {
     const sample* mixture;
     int64_t count, step;
     const float *amplitudes, *others, *variances;
-    const sample* pulls;
+    const sample* pulls; // [2][count]: von Mises priors for the phase, and for twice the phase
 };
 
 INLINE int moved(int phase, int move) { return (phase + move + phases - fastest) % phases; }
@@ -87,19 +87,25 @@ public:
     void measure(int64_t first, series& out) const
     {
         const sample* samples[lanes];
-        floats ours, other, scale, pull_i, pull_q;
+        floats ours, other, scale, pull_i[2], pull_q[2];
         for (int lane = 0; lane < lanes; lane++) {
             const int64_t wanted = first + lane * segment;
             const int64_t m = std::clamp<int64_t>(wanted, 0, d_scene.count - 1);
             samples[lane] = d_scene.mixture + m * d_scene.step;
             ours[lane] = d_scene.amplitudes[m], other[lane] = d_scene.others[m];
-            pull_i[lane] = d_scene.pulls[m].real(), pull_q[lane] = d_scene.pulls[m].imag();
+            for (int h = 0; h < 2; h++) {
+                const sample pull = d_scene.pulls[h * d_scene.count + m];
+                pull_i[h][lane] = pull.real() / tail, pull_q[h][lane] = pull.imag() / tail;
+            }
             scale[lane] = m == wanted ? 2 * tail * d_scene.variances[m] : INFINITY;
         }
         scale = 1 / (other * root(scale));
-        out = { 1 + root(pull_i * pull_i + pull_q * pull_q) / tail, {}, {} };
-        EACH_MOVE (move)
-            out.re[0][move] = -pull_i / tail, out.im[0][move] = -pull_q / tail;
+        out.steady = floats{} + 1;
+        for (int h = 0; h < 2; h++) {
+            out.steady += root(pull_i[h] * pull_i[h] + pull_q[h] * pull_q[h]);
+            EACH_MOVE (move)
+                out.re[h][move] = -pull_i[h], out.im[h][move] = -pull_q[h];
+        }
         const sample* turn = d_turns.data();
         for (int n = 0; n < d_scene.step; n++) {
             floats i, q;

@@ -25,7 +25,6 @@ BLOCK, OURS, THEIRS = 16, 7, 33  # steps; and the blocks over which each signal'
 TOLERANCE = 0.4  # of the amplitude; an estimate so far off the envelope counts for a quarter
 ON_ENVELOPE = 0.58, 0.94  # the mean of that: with less the SOI has none, and with more, no fault
 STIFFNESS = 12.0  # of the interferer's envelope, where both signals are equally strong
-TONE_HOP, TONE_LEVEL, TONE_PULL = 64, 8.0, 15.0  # steps; a tone's bin over the mean; nats
 WEAKEST = 0.3  # of the SOI's amplitude; an interferer often below it may be the SOI's own skirts
 ALIKE, MOST_ROUNDS = 1.5, 4  # below that ratio the rough estimate confuses the two signals
 TRUST, RIPPLE_GAIN = 0.9, 1.2  # of the trellis's estimate, and of the envelope that it leaves
@@ -33,6 +32,33 @@ TRUST, RIPPLE_GAIN = 0.9, 1.2  # of the trellis's estimate, and of the envelope 
 # Powers, over the SOI's.
 ROUNDING, MISFIT = 0.004, 0.07  # the misfit that the grid of phases adds, and the most in all
 WORTHWHILE, UNSETTLED = 0.012, 0.06  # the change to the estimate: to count, and for another round
+
+
+class _Lines(NamedTuple):
+    """Spectral lines, which outlast the chain's memory."""
+
+    hop: int
+    """Steps to half a frame."""
+    level: float
+    """Of a line's bin, over the mean."""
+    pull: float
+    exponent: int
+    """The prior has `pull` nats, times the lines' share of the power to this exponent."""
+
+    def prior(self, phasors: Samples) -> Samples:
+        """A von Mises distribution for each phase: its mode, times its concentration."""
+        spectra = stft(phasors, self.hop)
+        powers = squared(spectra) + np.float32(1e-9)
+        across = np.full(2 * self.hop, 0.5 / self.hop, np.float32)
+        mean = powers @ across
+        is_line = powers > self.level * mean[:, None]
+        gains = self.pull * ((powers * is_line) @ across / mean) ** self.exponent
+        return istft(spectra * (is_line * gains[:, None]), len(phasors))
+
+
+# In the signal: a preamble or a frequency-correction burst, which decoders must find before all
+# else. In its square: those of MSK, whose phase keeps to a lattice.
+LINES = _Lines(64, 8.0, 15.0, 3), _Lines(128, 10.0, 28.0, 1)
 
 
 def follow_phase(mixture: Samples, rough: Samples, width: float) -> Samples | None:
@@ -58,7 +84,7 @@ def follow_phase(mixture: Samples, rough: Samples, width: float) -> Samples | No
         envelope = estimate.envelope()
         if (usual := percentile(estimate.misfit(envelope)[::7])) > MISFIT:
             return None
-        estimate = _decoded(centred, estimate, envelope, usual + ROUNDING)
+        estimate = _decoded(centred, estimate, envelope, usual + ROUNDING, orders=1 + bool(index))
         misfit = estimate.misfit(envelope)
         change = moving_average(squared(estimate.phasors - start.phasors), 3)
         shares = _shares(start, misfit, change)
@@ -134,8 +160,10 @@ class _Estimate(NamedTuple):
         return np.asarray((self.variance + (self.mean - envelope) ** 2) / self.amplitude**2)
 
 
-def _decoded(mixture: Samples, last: _Estimate, envelope: Floats, misfit: float) -> _Estimate:
-    """The posterior mean, with priors learnt from the `last` one."""
+def _decoded(
+    mixture: Samples, last: _Estimate, envelope: Floats, misfit: float, orders: int
+) -> _Estimate:
+    """The posterior mean, with priors from the `last` one and so many of its `LINES`."""
     amplitude, phasors = last.amplitude, np.empty_like(last.phasors)
     step = len(mixture) // len(phasors)
     levels = (np.asarray(one, np.float32) for one in (amplitude, envelope, misfit * amplitude**2))
@@ -144,7 +172,10 @@ def _decoded(mixture: Samples, last: _Estimate, envelope: Floats, misfit: float)
         abs((mixture - last.samples).reshape(-1, step) @ np.full(step, 1 / step, "F")) / last.mean
     )
     weights = _on_envelope(last.phasors) * np.sqrt(moving_average(abs(1 - still**2), 3) ** 2 + 0.02)
-    priors = _tones(last.phasors), _transitions(last.phasors, weights)
+    pulls = np.zeros((2, len(phasors)), np.complex64)
+    for order, lines in enumerate(LINES[:orders]):
+        pulls[order] = lines.prior(last.phasors ** (order + 1))
+    priors = pulls, _transitions(last.phasors, weights)
     kernels.call("follow_phase", mixture, len(phasors), step, *levels, *priors, phasors)
     ends = np.arange(step - 1, len(mixture), step)
     samples = low_pass(step, 7).superpose(phasors * (step * amplitude), ends, len(mixture))
@@ -160,19 +191,6 @@ def _transitions(phasors: Samples, weights: Floats) -> Floats:
     counts = np.bincount(moves[:-1] * size + moves[1:], weights[1:] * weights[:-1], size * size)
     counts = counts.reshape(size, size) + 1e-3 * counts.mean() + 1e-9
     return np.asarray(counts / counts.sum(1, keepdims=True) + 1e-5, np.float32)
-
-
-def _tones(phasors: Samples) -> Samples:
-    """A von Mises prior for the phase, where that is mostly tones: they outlast the chain's memory.
-
-    Decoders must find a preamble or a frequency-correction burst before all else.
-    """
-    spectra, across = stft(phasors, TONE_HOP), np.full(2 * TONE_HOP, 0.5 / TONE_HOP, np.float32)
-    powers = squared(spectra) + np.float32(1e-9)
-    mean = powers @ across
-    is_tone = powers > TONE_LEVEL * mean[:, None]
-    share = (powers * is_tone) @ across / mean
-    return istft(spectra * (is_tone * (TONE_PULL * share**3)[:, None]), len(phasors))
 
 
 def _shares(start: _Estimate, misfit: Floats, change: Floats) -> Floats:
