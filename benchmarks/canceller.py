@@ -71,9 +71,13 @@ def main(folder: Path) -> None:
     add("--model", default="general")
     add("--samples", type=int, default=1 << 30, help="at most this many")
     add("--decoder", help="a command that prints the frames in NAME FILE.cf32")
+    add(
+        "--seed", type=int, default=0, help="of the noise; it also turns the interferer, in radians"
+    )
     add("--runs", type=int, default=1, help="of the decoder on each file")
     add("--train", type=int, metavar="STEPS", help="learn the first half, and measure the second")
-    arguments, rng = parser.parse_args(), np.random.default_rng(0)
+    arguments = parser.parse_args()
+    rng, turn = np.random.default_rng(arguments.seed), np.complex64(np.exp(1j * arguments.seed))
     canceller = Canceller(BAND, arguments.model)
     heading = "band-pass / canceller" + " / trained" * bool(arguments.train)
     row(heading, *(f"{sinr_db} dB" for sinr_db in arguments.sinr))
@@ -85,7 +89,7 @@ def main(folder: Path) -> None:
         noisy = wanted + white_noise(rng, len(wanted)) * np.float32(10 ** (-SNR_DB / 20))
         for interferer in arguments.interferers:
             other = open_recording(arguments.recordings / interferer / arguments.part).read()
-            other, cells = np.resize(normalised(other), len(wanted)), []
+            other, cells = np.resize(turn * normalised(other), len(wanted)), []
             cancellers = [canceller]
             if arguments.train:
                 recordings = arguments.recordings / interferer
