@@ -76,7 +76,9 @@ def follow_phase(mixture: Samples, rough: Samples, width: float) -> Samples | No
     count = len(mixture) // step * step
     amplitude = amplitude[np.arange(0, count, step) // stride]
     carrier = tone(frequency, count)
-    centred, first = (one[:count] * carrier.conj() for one in (mixture, rough))
+    centred, first = (
+        np.multiply(one[:count], carrier.conj(), dtype="F") for one in (mixture, rough)
+    )
     start = estimate = _Estimate.of(centred, first, amplitude)
     if (ratio := percentile((start.mean / amplitude)[::7], 25)) < WEAKEST:
         return None

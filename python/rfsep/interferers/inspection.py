@@ -79,8 +79,8 @@ def inspect(pieces: list[Samples]) -> Inspection:
     silence = Spectrogram.steady(np.zeros(1), np.zeros(1))
     findings = [found for one in pieces[:SURVEYS] if (found := survey(one, silence))]
     if kurtosis > EXACTLY_CONSTANT and 2 * len(findings) >= min(len(pieces), SURVEYS):
-        found = _with_finding(plain, findings)
-        return _with_numerology(found, pieces[0]) if found.kind == REPEATING else found
+        named = _with_finding(plain, findings)
+        return _with_numerology(named, pieces[0]) if named.kind == REPEATING else named
     if kurtosis < CONSTANT:  # noise of power N adds 2 N to the kurtosis
         return replace(plain, kind=ENVELOPE, snr_db=decibels(2 / max(kurtosis - 1, 1e-6)))
     return plain

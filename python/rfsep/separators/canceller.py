@@ -43,7 +43,7 @@ UPDATES = 2
 def _energies(samples: Array) -> Array:
     """Of each block."""
     rows = np.ascontiguousarray(padded(samples, BLOCK)).reshape(-1, BLOCK).view(samples.real.dtype)
-    return np.einsum("ij,ij->i", rows, rows).astype(float)
+    return np.asarray(np.einsum("ij,ij->i", rows, rows), float)
 
 
 def _level(energies: Array, blocks: int) -> Array:
