@@ -40,6 +40,15 @@ def interferer(name):
     return normalised(open_source(name).read(0, LENGTH))
 
 
+@cache
+def plain_ofdm():
+    """QPSK on 400 of 512 subcarriers, with a prefix of 64."""
+    spectra = 1j ** np.random.default_rng(3).integers(4, size=(LENGTH // 576 + 1, 512))
+    spectra[:, 200:-200] = 0
+    bodies = np.fft.ifft(spectra)
+    return normalised(np.hstack([bodies[:, -64:], bodies]).ravel()[:LENGTH].astype(np.complex64))
+
+
 def distortion_db(estimate, truth):
     inside = filtered(estimate, lambda f: abs(f) < 1 / 16)[4000:-4000]
     truth = truth[4000:-4000]
@@ -212,3 +221,18 @@ def test_a_signal_is_not_removed_in_the_pauses_of_an_interferer():
     mixture = wanted() * tone(0.03, LENGTH) + hiss / 4 + beside * is_on + noise(LENGTH, -20)
     removed = mixture - separate(Canceller(Band(1 / 8)), mixture)[0]
     assert np.mean(abs(removed[~is_on]) ** 2) < 0.01
+
+
+def test_a_steady_envelope_helps_to_decide_the_interferer():
+    """Taken for Gaussian noise, the signal would be left with a distortion of -7 dB."""
+    mixture = wanted() + 8 * plain_ofdm() + noise(LENGTH, -20)
+    assert distortion_db(separate(Canceller(Band(1 / 8)), mixture)[0], wanted()) < -12
+
+
+def test_what_an_amplifier_did_to_the_peaks_is_removed_too():
+    sent = plain_ofdm()
+    compressed = sent / (1 + (abs(sent) / 2.2) ** 6) ** (1 / 6)  # Rapp's model
+    heard = 30 * np.convolve(compressed, [0.6, 0.7, 0.3j])[:LENGTH].astype(np.complex64)
+    distortion = 30 * np.convolve(compressed - sent, [0.6, 0.7, 0.3j])[:LENGTH]
+    cancelled = separate(Canceller(Band(1 / 8)), wanted() + heard + noise(LENGTH, -30))[0]
+    assert distortion_db(cancelled, wanted()) < distortion_db(wanted() + distortion, wanted()) - 4.5

@@ -1,13 +1,15 @@
-"""What an interferer's envelope, constant or impulsive, shows of a weaker signal under it."""
+"""What a signal's envelope, constant or impulsive, shows of a weaker signal under it."""
 
 import numpy as np
 
-from rfsep.arrays import Samples, percentile, squared
+from rfsep.arrays import Array, Samples, percentile, squared
 from rfsep.dsp import kernels
 from rfsep.dsp.filters import moving_average
 
 REACH = 10  # blocks of 16 samples to each side, over which the envelope's level is measured
 IMPULSIVE = 1.3  # of the power, that `off_envelope` keeps of a signal made of pulses, at least
+STEADY = 513  # samples at a signal's own rate, over which `by_envelope` takes it to be stationary
+KNEE = 0.3  # of the mean power, below which the limiter is linear
 
 
 def off_envelope(samples: Samples) -> Samples:
@@ -20,6 +22,24 @@ def off_envelope(samples: Samples) -> Samples:
     out = np.empty_like(samples)
     kernels.call("off_envelope", samples, len(samples), REACH, out)
     return out
+
+
+def by_envelope(noisy: Samples) -> Samples:
+    """An estimate of a signal from its envelope alone, whose error does not follow the noise.
+
+    It is a soft limiter less its mean slope, as in orthogonal approximate message passing, and
+    scaled by least squares. A constant envelope comes out whole, and a Gaussian signal as zero.
+    """
+
+    def local(values: Array) -> Array:
+        return moving_average(values, STEADY, mode="reflect")
+
+    energy = squared(noisy)
+    inverse = 1 / (energy + KNEE * abs(local(energy)) + np.float32(1e-12))
+    gains = np.sqrt(inverse)
+    gains -= local(gains * (1 - 0.5 * energy * inverse))
+    scale = local(gains * energy) / (abs(local(gains * gains * energy)) + np.float32(1e-9))
+    return np.asarray(noisy * (gains * np.maximum(scale, 0)))
 
 
 def blanked(samples: Samples, least: float = 0.0) -> Samples:

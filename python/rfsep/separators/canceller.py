@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 
 from rfsep.arrays import SILENT, Array, Samples, kurtosis, padded, percentile, power, squared
-from rfsep.detection.band_model import FREQUENCIES, BandSoi
+from rfsep.dsp.envelope import by_envelope
 from rfsep.dsp.estimation import between_blocks
 from rfsep.dsp.filters import moving_average
 from rfsep.dsp.tones import tone
 from rfsep.errors import RfsepError
-from rfsep.interferers.base import CLEAR, LONGEST_MARGIN, Modulation
+from rfsep.interferers.base import LONGEST_MARGIN, Modulation
 from rfsep.interferers.watch import Watch, watched
 from rfsep.processes import helpers
+from rfsep.separators.band_soi import BandSoi
 from rfsep.separators.base import Place, Separation, Separator
 from rfsep.separators.catalogue import GENERAL, model_path
 from rfsep.separators.model_info import BAND_SOI
@@ -34,10 +35,9 @@ LOUD = 4.0  # times the quiet level beyond the band, for a burst
 SUDDEN = 3.0  # times the usual level of what is removed; it then needs that much more `OUTSIDE`
 SLIGHT = 0.06  # of the wanted power: in the band, the network would err by more than it removes
 SWAMPED = 0.97  # of white noise's share beyond the band; less, and the SOI may still be decodable
-DECODED = 0.25  # of the power in the band, that may be left of a demodulated interferer
+DECODED = 0.25  # of what disturbs the envelope in the band, that may be left after demodulation
 CLEAR_UNDER_SOI = 0.15  # nats a symbol
 CLEAR_IF_DENSE = 0.4
-UPDATES = 2
 
 
 def _energies(samples: Array) -> Array:
@@ -75,31 +75,23 @@ def _demodulated(
     mixture, back = _centred(np.concatenate([before, window, after]), band)
     if kurtosis(mixture) < 1.08:  # the network does that better
         return None
-    modem = band.basis.modem(0, len(mixture))
-    if power(received := modem.demodulate(mixture)) > (1 - outside) * LEVEL**2:
+    soi = BandSoi(band, mixture)
+    if power(soi.received) > (1 - outside) * LEVEL**2 or not (found := soi.demodulate(structure)):
         return None
-    structure = structure.located(mixture)
-    soi = BandSoi(band, modem, received, structure.density_beside(mixture, FREQUENCIES))
-    interferer = structure.fit(mixture, soi.first_guess, soi.band)
-    if interferer is None or not interferer.clarity > CLEAR:
-        return None
-    for _ in range(UPDATES):
-        interferer.refine(mixture, soi.density(received - modem.demodulate(interferer.estimate())))
+    interferer, removed = found
     needed = CLEAR_IF_DENSE if interferer.is_dense else CLEAR_UNDER_SOI
     if not interferer.clarity_under_soi() > needed:
         return None
-    removed = interferer.estimate()
-    kept = received - (inside := modem.demodulate(removed))
 
     def in_band(symbols: Samples, blocks: int) -> Array:
         energy = np.r_[0, np.cumsum(squared(symbols), dtype=float)] * band.basis.duration
-        sums = np.interp(np.arange(0, len(mixture) + BLOCK, BLOCK), modem.edges, energy)
+        sums = np.interp(np.arange(0, len(mixture) + BLOCK, BLOCK), soi.modem.edges, energy)
         return moving_average(np.diff(sums), blocks, mode="reflect")
 
-    is_other = not outside or in_band(inside, SCENE) <= (1 - outside) * _level(
-        _energies(removed), SCENE
-    )
-    is_decoded = in_band(kept, ENVELOPE) < DECODED * in_band(received, ENVELOPE)
+    inside, whole = in_band(soi.received - soi.kept, SCENE), _level(_energies(removed), SCENE)
+    is_other = not outside or inside <= (1 - outside) * whole
+    disturbance = in_band(soi.received - by_envelope(soi.received), ENVELOPE)
+    is_decoded = in_band(soi.unexplained, ENVELOPE) < DECODED * disturbance
     if not (np.isfinite(removed).all() and (chosen := is_other & is_decoded).any()):
         return None
     removed = removed * back * _faded(chosen, len(mixture))

@@ -7,6 +7,7 @@ from rfsep.arrays import Floats, Samples, decibels, percentile, power, squared
 from rfsep.detection.belief import Belief, NearSoi, Spectrogram
 from rfsep.dsp.estimation import between_blocks, block_sums, slow_ratio
 from rfsep.dsp.lattice import SHARP, Lattice
+from rfsep.interferers.ofdm.compression import compression
 from rfsep.interferers.ofdm.correction import Correction
 from rfsep.interferers.ofdm.demodulator import Demodulator
 from rfsep.interferers.ofdm.resource_grid import DENSEST, NOISE_LIKE
@@ -51,8 +52,9 @@ class OfdmInterferer(Station):
         for shift in (0, strongest) if abs(strongest) > 1.5 else (0,):
             grid.lay_out(begins - shift, ends - shift)
             sent = grid.modulate(whole.elements.mean * whole.in_use)
-            waves.append(channel.applied(sent))
-        return min(waves, key=lambda wave: power(samples - wave)) if len(waves) > 1 else waves[0]
+            waves.append((sent, wave := channel.applied(sent), samples - wave))
+        sent, wave, residual = min(waves, key=lambda found: power(found[2]))
+        return np.asarray(wave + compression(sent, channel, residual))
 
     def _impulses(self, residual: Samples) -> Samples:
         """What clipping and shaped transitions leave. Outside the SOI's band it is plain to see."""
