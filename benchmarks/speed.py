@@ -9,9 +9,8 @@ from gnuradio import rfsep
 from gnuradio.rfsep.flowgraphs.timing import block_rate
 from quality import OTHERS
 
-from rfsep.dsp.filters import smoothed
-from rfsep.dsp.tones import frequency_modulate
-from rfsep.emitters.parts import held, normalised, white_noise
+from rfsep.emitters.angle import keyed
+from rfsep.emitters.parts import normalised, white_noise
 from rfsep.emitters.radio import Radio
 from rfsep.recordings import open_recording
 from rfsep.waveforms import get_waveform
@@ -41,8 +40,7 @@ def main() -> None:
         other = normalised(open_recording(folder / name / "train").read())
         count = min(len(other), 1 << 20) // 11_520 * 11_520  # whole symbols, so it loops
         if soi == "gmsk":
-            keyed = held(rng.choice([-0.25, 0.25], count // 8 + 1) / 8, 8, count)
-            sent = frequency_modulate(smoothed(keyed, 0.3 / 8))
+            sent = keyed(rng, levels=2, sps=8, index=0.5, bt=0.3, count=count)
         else:
             waveform = get_waveform(soi)
             sent = waveform.modulate(rng.integers(2, size=waveform.bit_count(count)))

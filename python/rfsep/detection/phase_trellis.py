@@ -21,7 +21,8 @@ from rfsep.dsp.tones import tone
 PHASES, FASTEST = 16, 4  # as the kernel has them: in a turn, and the most that one step moves
 REACH = 3.3  # phases a step, that all but the SOI's fastest 3% of steps stay within
 STEPS, FEWEST = (0.4, 1.5), 256  # in samples at the band's own rate: a step, and to learn from
-BLOCK, OURS, THEIRS = 16, 7, 33  # steps; and the blocks over which each signal's level is averaged
+BLOCK = 16  # values of a level that are summed before it is averaged
+OURS, THEIRS = 7, 33  # blocks in that average: for the SOI's level, and for the interferer's
 TOLERANCE = 0.4  # of the amplitude; an estimate so far off the envelope counts for a quarter
 ON_ENVELOPE = 0.58, 0.94  # the mean of that: with less the SOI has none, and with more, no fault
 STIFFNESS = 12.0  # of the interferer's envelope, where both signals are equally strong
@@ -82,6 +83,7 @@ def follow_phase(mixture: Samples, rough: Samples, width: float) -> Samples | No
     start = estimate = _Estimate.of(centred, first, amplitude)
     if (ratio := percentile((start.mean / amplitude)[::7], 25)) < WEAKEST:
         return None
+    are_both_on = _are_both_on(start)
     for index in range(MOST_ROUNDS if ratio < ALIKE else 1):
         envelope = estimate.envelope()
         if (usual := percentile(estimate.misfit(envelope)[::7])) > MISFIT:
@@ -89,7 +91,7 @@ def follow_phase(mixture: Samples, rough: Samples, width: float) -> Samples | No
         estimate = _decoded(centred, estimate, envelope, usual + ROUNDING, orders=1 + bool(index))
         misfit = estimate.misfit(envelope)
         change = moving_average(squared(estimate.phasors - start.phasors), 3)
-        shares = _shares(start, misfit, change)
+        shares = are_both_on * _shares(misfit, change)
         gain = np.mean(shares * change)
         if not index and (gain < WORTHWHILE or percentile(misfit[::7]) > usual + ROUNDING):
             return None
@@ -195,10 +197,13 @@ def _transitions(phasors: Samples, weights: Floats) -> Floats:
     return np.asarray(counts / counts.sum(1, keepdims=True) + 1e-5, np.float32)
 
 
-def _shares(start: _Estimate, misfit: Floats, change: Floats) -> Floats:
+def _are_both_on(estimate: _Estimate) -> Array:
+    level = _slow_mean(estimate.mean, np.ones_like(estimate.mean), THEIRS)
+    is_steady = abs(moving_average(estimate.mean, 13) - level) < level / 2
+    return np.asarray(is_steady & (moving_average(squared(estimate.phasors), 18) > 0.25))
+
+
+def _shares(misfit: Floats, change: Floats) -> Floats:
     """Of each step's change, to take. The other phase fits as well, but a wrong model does not."""
-    level = _slow_mean(start.mean, np.ones_like(misfit), THEIRS)
-    are_both_on = abs(moving_average(start.mean, 13) - level) < level / 2
-    are_both_on &= moving_average(squared(start.phasors), 18) > 0.25
-    holds = are_both_on & (moving_average(misfit, 13) < MISFIT)
+    holds = moving_average(misfit, 13) < MISFIT
     return np.asarray(holds * np.maximum(1 - moving_average(misfit, 5) / (2 * change + 1e-9), 0))

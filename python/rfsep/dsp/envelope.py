@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from rfsep.arrays import Array, Samples, percentile, squared
+from rfsep.arrays import Samples, percentile, squared
 from rfsep.dsp import kernels
 from rfsep.dsp.filters import moving_average
 
 REACH = 10  # blocks of 16 samples to each side, over which the envelope's level is measured
 IMPULSIVE = 1.3  # of the power, that `off_envelope` keeps of a signal made of pulses, at least
-STEADY = 513  # samples at a signal's own rate, over which `by_envelope` takes it to be stationary
+STEADY = 16  # such blocks, at a signal's own rate, over which `by_envelope` takes it for steady
 KNEE = 0.3  # of the mean power, below which the limiter is linear
 
 
@@ -30,16 +30,10 @@ def by_envelope(noisy: Samples) -> Samples:
     It is a soft limiter less its mean slope, as in orthogonal approximate message passing, and
     scaled by least squares. A constant envelope comes out whole, and a Gaussian signal as zero.
     """
-
-    def local(values: Array) -> Array:
-        return moving_average(values, STEADY, mode="reflect")
-
-    energy = squared(noisy)
-    inverse = 1 / (energy + KNEE * abs(local(energy)) + np.float32(1e-12))
-    gains = np.sqrt(inverse)
-    gains -= local(gains * (1 - 0.5 * energy * inverse))
-    scale = local(gains * energy) / (abs(local(gains * gains * energy)) + np.float32(1e-9))
-    return np.asarray(noisy * (gains * np.maximum(scale, 0)))
+    noisy = np.ascontiguousarray(noisy, np.complex64)
+    out = np.empty_like(noisy)
+    kernels.call("by_envelope", noisy, len(noisy), STEADY, KNEE, out)
+    return out
 
 
 def blanked(samples: Samples, least: float = 0.0) -> Samples:

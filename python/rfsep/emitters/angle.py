@@ -9,7 +9,7 @@ from rfsep.dsp.tones import frequency_modulate
 from rfsep.emitters.parts import bursts, held, log_uniform, normalised, wander
 
 
-def _keyed(data: Generator, levels: int, sps: float, index: float, bt: float, count: int) -> Array:
+def keyed(data: Generator, levels: int, sps: float, index: float, bt: float, count: int) -> Array:
     spacing = min(index / sps, 0.7 / levels)
     symbols = data.integers(levels, size=int(count / sps) + 1) - (levels - 1) / 2
     return frequency_modulate(smoothed(held(symbols * spacing, sps, count), bt / sps))
@@ -17,11 +17,11 @@ def _keyed(data: Generator, levels: int, sps: float, index: float, bt: float, co
 
 def fsk(radio: Generator, data: Generator, count: int) -> Array:
     levels, sps = radio.choice([2, 2, 4, 4, 8]), log_uniform(radio, 3, 150)
-    return _keyed(data, levels, sps, log_uniform(radio, 0.2, 3), log_uniform(radio, 0.3, 3), count)
+    return keyed(data, levels, sps, log_uniform(radio, 0.2, 3), log_uniform(radio, 0.3, 3), count)
 
 
 def gmsk(radio: Generator, data: Generator, count: int) -> Array:
-    return _keyed(data, 2, log_uniform(radio, 2, 50), 0.5, radio.choice([0.3, 0.5]), count)
+    return keyed(data, 2, log_uniform(radio, 2, 50), 0.5, radio.choice([0.3, 0.5]), count)
 
 
 def fm(radio: Generator, data: Generator, count: int) -> Array:

@@ -48,14 +48,14 @@ def survey(
     if len(observed) < SHORTEST or not 1e-20 < power(observed) < 1e20:
         return None
     band = occupancy(even := evened(observed))
-    peaks, contrast = autocorrelation(even, band)
-    if kurtosis(even) < CONSTANT:  # it is no OFDM either
-        peaks = np.zeros_like(peaks)
-    fallback = _repetition(even, band, peaks * (contrast > CORRELATION), observed, noise)
-    if fallback and fallback.snr_db > EXACT_DB:  # its lines would mislead the other guesses
-        return fallback
-    faint = peaks * (contrast > FAINT)
-    for guess in chain(ofdm_guesses(even, band, faint), carrier_guesses(even, band)):
+    guesses, fallback = carrier_guesses(even, band), None
+    if kurtosis(even) >= CONSTANT:  # else it is no OFDM, and not worth predicting
+        peaks, contrast = autocorrelation(even, band)
+        fallback = _repetition(even, band, peaks * (contrast > CORRELATION), observed, noise)
+        if fallback and fallback.snr_db > EXACT_DB:  # its lines would mislead the other guesses
+            return fallback
+        guesses = chain(ofdm_guesses(even, band, peaks * (contrast > FAINT)), guesses)
+    for guess in guesses:
         if soi_period and abs(guess.period / soi_period - 1) < SAME_RATE:
             continue
         if (fitted := guess.fit(observed, noise, FULL_BAND)) and fitted.clarity > CLEAR:

@@ -5,13 +5,13 @@ import math
 import numpy as np
 from scipy import fft
 
-from rfsep.arrays import Array, Samples, percentile, power, squared
+from rfsep.arrays import Array, Samples, percentile, squared
 from rfsep.detection.belief import Belief, InterfererModel, Spectrogram, frame_axes, onsager
 from rfsep.dsp.filters import moving_average
 from rfsep.dsp.lattice import GENTLE, GENTLE_PASSBAND, SHARP, Lattice
 from rfsep.dsp.stft import frame_means
 from rfsep.interferers.base import unexplained
-from rfsep.interferers.ofdm.demodulator import NEIGHBOURS, Demodulator, Evidence
+from rfsep.interferers.ofdm.demodulator import NEIGHBOURS, Demodulator, Evidence, mean_advantage
 from rfsep.interferers.ofdm.modem import SymbolGrid
 
 HOP = 32  # of the STFT, in samples of the lattice
@@ -50,7 +50,7 @@ class Correction(InterfererModel):
         grid.retime(whole.starts, whole.gains * turns)
         grid.lay_out(*whole.bounds())
         self._correction: Samples = np.zeros(self.lattice.size, np.complex64)
-        self._latest: list[Array] = []
+        self._latest: Evidence | None = None
 
         self._frames, known = frame_axes(self.lattice, HOP), whole.frequencies(self._near)
         self._elements = whole.starts + (useful - prefix) / 2, known
@@ -103,17 +103,21 @@ class Correction(InterfererModel):
                 if scatter.max() < SCATTERED:
                     break
                 noise = noise * np.maximum(scatter, 1)
-        self._latest = [one[:, inner] for one in (received, noise, elements.log_likelihood, fitted)]
+        evidence = received, noise, elements.log_likelihood, squared(fitted)
+        self._latest = Evidence(*(one[:, inner] for one in evidence))
         return fitted[:, inner], local(doubt / noise)[:, inner], noise[:, inner]
 
     def clarity(self) -> float:
-        count, clarities = min(PARTS, len(self._near)), []
-        parts = (np.array_split(one, count, 1) for one in self._latest)
-        for received, noise, log_likelihood, fitted in zip(*parts, strict=True):
-            if power(fitted) > 3 * percentile(noise.mean(1)):
-                clarities.append(
-                    Evidence(received, noise, log_likelihood, squared(fitted)).clarity()
-                )
+        """That of the worst part of the band in which anything is sent."""
+        evidence, count = self._latest, min(PARTS, len(self._near))
+        assert evidence
+        wholes = *evidence.advantages(), evidence.energy, evidence.noise
+        parts = zip(*(np.array_split(one, count, 1) for one in wholes), strict=True)
+        clarities = (
+            mean_advantage(advantages, sent)
+            for advantages, sent, energy, noise in parts
+            if energy.mean() > 3 * percentile(noise.mean(1))
+        )
         return min(clarities, default=0.0)
 
     def estimate(self) -> Samples:

@@ -45,8 +45,11 @@ class Evidence(NamedTuple):
         return log_likelihood + np.log(total / noise) + strength / total, energy > 3 * noise
 
     def clarity(self) -> float:
-        advantages, sent = self.advantages(self.received.size // 4000 + 1)
-        return float(advantages[sent].sum() / (np.count_nonzero(sent) + 100))
+        return mean_advantage(*self.advantages(self.received.size // 4000 + 1))
+
+
+def mean_advantage(advantages: Array, sent: Array) -> float:
+    return float(advantages[sent].sum() / (np.count_nonzero(sent) + 100))
 
 
 class Demodulator:
