@@ -350,3 +350,15 @@ def test_a_search_under_ofdm_gives_the_sois_level_and_phase():
     guess = next(one for one in search_carrier(view, WAVEFORMS["qpsk"], 0) if len(one.span) > 9000)
     error = guess.phase - 2 * np.pi * (0.05 + 0.003 * guess.at)
     assert abs(np.angle(np.exp(4j * error))) < 4 * np.radians(5)
+
+
+def test_a_signal_too_faint_to_find_again_is_followed_on_any_number_of_threads():
+    windows = np.arange(16 * FRAME) / FRAME
+    sent = transmission("qpsk", len(windows))[0] * (windows > 7)
+    capture = sent + noise(len(windows)) * np.interp(windows, [8, 10], [1, 3.55])
+    one, two, four = (
+        sum(r.periods for r in Receiver(separator_for("none", "qpsk"), threads=n).run([capture]))
+        for n in (1, 2, 4)
+    )
+    assert one > 5.5 * FRAME / 16
+    assert [two, four] == pytest.approx([one, one], abs=50)

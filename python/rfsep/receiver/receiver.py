@@ -108,10 +108,14 @@ class Receiver(Scheduler[Reception]):
         return self.tuning
 
     def _start(self, batch: list[tuple[Window, Any]]) -> Future[Done]:
-        # Each thread's last job is done, or nearly, by the time that it comes to this one.
         threads, earlier = self.load.threads, [*self._earlier][::-1]
-        known = [job for job in earlier if job.done()] if self._live else earlier[threads - 1 :]
-        job = self._run(_receive, self.separator, self._layout, batch, known)
+        if self._live:
+            known, running = [job for job in earlier if job.done()], []
+        else:
+            # Each thread's last job is done, or nearly, by the time that it comes to this one. At
+            # the start they all wait for the first, which saves them a search.
+            known, running = earlier[threads - 1 :] or earlier[-1:], earlier[: min(threads - 1, 1)]
+        job = self._run(_receive, self.separator, self._layout, batch, known, running)
         self._earlier.append(job)
         while len(self._earlier) > (3 if self._live else 2) * threads - (not self._live):
             self._earlier.popleft()
@@ -148,18 +152,28 @@ def _receive(
     layout: Layout,
     batch: list[tuple[Window, Tuning]],
     known: list[Future[Done]],
+    running: list[Future[Done]],
 ) -> Done:
-    """`known` are earlier jobs, the latest first."""
-    memories: list[tuple[Separator, Memory]] = [job.result().memory for job in known]
+    """`known` are earlier jobs, the latest first. `running` may hold the one just before."""
+
+    def best_of(jobs: list[Future[Done]]) -> Memory:
+        memories: list[tuple[Separator, Memory]] = [job.result().memory for job in jobs]
+        user, memory = min(
+            memories, key=lambda one: not one[1].is_in_lock, default=(separator, Memory())
+        )
+        return memory if user is separator else memory._replace(separator=None)
+
+    def received(memory: Memory, seconds: float) -> Done:
+        began, outcomes = time.perf_counter(), []
+        for window, tuning in batch:
+            segments, memory = synchronise(separator, layout, window, tuning, memory)
+            outcomes.append(_Outcome(window.kept, segments, window.samples))
+        return Done(outcomes, seconds + time.perf_counter() - began, (separator, memory))
+
+    done = received(best_of(known), 0.0)
+    # A signal that is too faint to be found again can still be followed.
+    if not done.outputs[0].segments and (latest := best_of(running)).is_in_lock:
+        done = received(latest, done.seconds)
     known.clear()  # or each job would keep all earlier ones alive
-    user, memory = min(
-        memories,
-        key=lambda one: one[1].misses > 0 or not one[1].track,
-        default=(separator, Memory()),
-    )
-    memory = memory if user is separator else memory._replace(separator=None)
-    began, outcomes = time.perf_counter(), []
-    for window, tuning in batch:
-        segments, memory = synchronise(separator, layout, window, tuning, memory)
-        outcomes.append(_Outcome(window.kept, segments, window.samples))
-    return Done(outcomes, time.perf_counter() - began, (separator, memory))
+    running.clear()
+    return done

@@ -44,6 +44,10 @@ class Memory(NamedTuple):
     """Of the interferer in the baseband, for the search."""
 
     @property
+    def is_in_lock(self) -> bool:
+        return bool(self.track and not self.misses)
+
+    @property
     def state(self) -> State:
         return State.FOLLOWING if self.track and self.misses <= COAST else State.SEARCHING
 
