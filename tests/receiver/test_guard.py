@@ -76,3 +76,15 @@ def test_it_looks_again_for_a_weak_soi_that_has_slipped(at):
         for chunk in Stream(separator).run([mixture]):
             guard.check(chunk)
     assert at < chunk.start < at + 4 * FRAME
+
+
+@pytest.mark.parametrize("soi", ["qpsk", "ofdm", "qpsk:sps=6.4"])
+def test_an_soi_that_is_seen_in_its_place_is_not_searched_for_again(soi, monkeypatch):
+    searches = []
+    monkeypatch.setattr(SyncGuard, "_faults", lambda *arguments: searches.append(arguments[-1]))
+    levels = np.repeat([0, 0, 0, 4, 4, 4], FRAME)  # the interferer's arrival is an alarm
+    mixture = transmission(soi, 6 * FRAME)[0] + levels * wideband_fm(6 * FRAME, 0)
+    guard = SyncGuard(separator := separator_for("none", soi))
+    for chunk in Stream(separator).run([mixture + noise(6 * FRAME, -20)]):
+        guard.check(chunk)
+    assert searches == [0]

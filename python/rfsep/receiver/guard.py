@@ -10,10 +10,12 @@ from scipy import fft
 from rfsep.arrays import SILENT, Samples, decibels, interleaved, power, squared
 from rfsep.errors import RfsepError
 from rfsep.receiver.acquisition import FEWEST_SYMBOLS, Candidate, acquire
-from rfsep.receiver.baseband import SEARCH
+from rfsep.receiver.attempt import read
+from rfsep.receiver.baseband import SEARCH, Baseband
 from rfsep.receiver.layout import can_receive
 from rfsep.receiver.receiver import Receiver
 from rfsep.receiver.sync import Sync
+from rfsep.receiver.tracking import NEW_LOCK, track
 from rfsep.receiver.views import band_edge, views
 from rfsep.separators import Chunk, Separator, open_separator
 from rfsep.waveforms import FRAME, Waveform
@@ -29,6 +31,7 @@ DOUBT_SPAN = SPAN // 2  # samples at least; over fewer, an FM sweep through the 
 CLEAN, SCATTERED = 0.12, 0.3  # slicing errors, over the squared half-distance between points
 DECODED = 0.75  # the power of soft symbols at a BER of about 7%
 PERIODIC = 0.3  # the autocorrelation of symbols that carry no data
+ALIGNED = 2.0  # times the errors of phase and timing that the models are trained for
 REMEDY = (
     "use the receiver block or rfsep receive. If that signal is the interferer, "
     "set check_sync=False or give --no-check-sync"
@@ -56,6 +59,7 @@ class SyncGuard:
     def __init__(self, separator: Separator, frames: bool = False) -> None:
         self._separator, self._frames = separator, frames
         self._seen = self._due = self._calm_until = self._alarms = self._retries = 0
+        self._has_searched = False
         self._gathered: list[Samples] = []
         self._recent: deque[_Health] = deque(maxlen=2)
         self._alarm: tuple[int, _Health] | None = None  # when it was, and the health before it
@@ -77,13 +81,17 @@ class SyncGuard:
         count = min(SPAN, sum(map(len, self._gathered)))
         if count < SHORTEST:
             return
-        samples = np.concatenate(self._gathered)
+        samples = np.concatenate(self._gathered)[:count]
+        start = 0 if self._frames else self._seen - sum(map(len, self._gathered))
         # Fewer are searched in case the stream ends there, and again when more have come.
         if count >= min(2 * FEWEST_SYMBOLS * waveform.symbol_length, SPAN):
             self._due, self._gathered = self._seen + min(self._pause(health), LONGEST_PAUSE), []
         self.found = self.found or (health is not None and min(health) < SCATTERED)
-        start = 0 if self._frames else self._seen - len(samples)
-        if faults := can_receive(waveform) and self._faults(samples[:count], waveform, start):
+        # Only a search tells a frequency from its aliases, so the first one is always made.
+        is_first, self._has_searched = not self._has_searched, True
+        if not can_receive(waveform) or (not is_first and _is_in_place(samples, waveform, start)):
+            return
+        if faults := self._faults(samples, waveform, start):
             raise RfsepError(
                 "the SOI is not synchronised and at its nominal power "
                 f"({', '.join(faults)}): {REMEDY}"
@@ -165,6 +173,19 @@ class SyncGuard:
             if faults:
                 break
         return faults
+
+
+def _is_in_place(samples: Samples, waveform: Waveform, start: int) -> bool:
+    """Whether the SOI can be seen where it should be. That takes a fiftieth of a search."""
+    sync = Sync(waveform, -start % waveform.duration)
+    seen = read(waveform, sync.corrected(Baseband(samples), 0, int(len(samples) - sync.at)))
+    periods = range(len(seen.found.symbols))
+    fit = track(sync, sync, seen.found, periods, seen.prefix_log_odds(waveform))
+    if not (fit and fit.lock.evidence > NEW_LOCK and fit.misalignment < ALIGNED):
+        return False
+    return len(fit.lock.sure) > THROUGHOUT * len(periods) and not _faults(
+        fit.sync, len(samples), start
+    )
 
 
 def _is_steady(candidate: Candidate, length: int) -> bool:
