@@ -22,8 +22,9 @@ public:
     sequence& set(Value value)
     {
         float* values = data();
+        const int count = d_count;
 #pragma omp simd
-        for (int64_t n = 0; n < d_count; n++)
+        for (int n = 0; n < count; n++)
             values[n] = value(n);
         return *this;
     }
@@ -66,25 +67,24 @@ private:
 //! out = 2 in (1 - level / |in|), where level is the mean of |in| over `reach` blocks each way.
 KERNEL void off_envelope(const float* in, int64_t count, int64_t reach, float* out)
 {
-    sequence magnitude(count);
-    sequence level = magnitude.set([&](int64_t n) { return std::sqrt(energy(in, n)); });
-    level.smooth(reach);
-    level.set([&](int64_t n) { return 2 - 2 * level[n] / (magnitude[n] + 1e-20f); });
-    level.multiply(in, out);
+    sequence gain(count);
+    gain.set([&](int n) { return std::sqrt(energy(in, n)); }).smooth(reach);
+    gain.set([&](int n) { return 2 - 2 * gain[n] / (std::sqrt(energy(in, n)) + 1e-20f); });
+    gain.multiply(in, out);
 }
 
 //! A limiter that is linear below `knee` of the local power, less its mean slope, and scaled.
 KERNEL void by_envelope(const float* in, int64_t count, int64_t reach, double knee, float* out)
 {
     sequence power(count), gain(count), slope(count), heard(count), own(count);
-    sequence level = power.set([&](int64_t n) { return energy(in, n); });
+    sequence level = power.set([&](int n) { return energy(in, n); });
     level.smooth(reach);
-    gain.set([&](int64_t n) { return 1 / std::sqrt(power[n] + float(knee) * level[n] + 1e-12f); });
-    slope.set([&](int64_t n) { return gain[n] * (1 - power[n] * gain[n] * gain[n] / 2); });
+    gain.set([&](int n) { return 1 / std::sqrt(power[n] + float(knee) * level[n] + 1e-12f); });
+    slope.set([&](int n) { return gain[n] * (1 - power[n] * gain[n] * gain[n] / 2); });
     slope.smooth(reach);
-    gain.set([&](int64_t n) { return gain[n] - slope[n]; });
-    heard.set([&](int64_t n) { return gain[n] * power[n]; }).smooth(reach);
-    own.set([&](int64_t n) { return gain[n] * gain[n] * power[n]; }).smooth(reach);
-    gain.set([&](int64_t n) { return gain[n] * greater(heard[n], 0) / (own[n] + 1e-9f); });
+    gain.set([&](int n) { return gain[n] - slope[n]; });
+    heard.set([&](int n) { return gain[n] * power[n]; }).smooth(reach);
+    own.set([&](int n) { return gain[n] * gain[n] * power[n]; }).smooth(reach);
+    gain.set([&](int n) { return gain[n] * greater(heard[n], 0) / (own[n] + 1e-9f); });
     gain.multiply(in, out);
 }

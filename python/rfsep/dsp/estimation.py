@@ -1,15 +1,10 @@
 """Estimators that choose their own smoothness: of a channel, a slow gain and a spectral line."""
 
 import numpy as np
-from scipy.linalg import lapack
 
-from rfsep.arrays import NUMPY, Array, Samples, squared
+from rfsep.arrays import NUMPY, Array, Samples
 from rfsep.dsp import fourier, kernels
 from rfsep.dsp.polyphase import low_pass
-
-MAX_TAPS = 128
-SIGNIFICANT = 6.0  # a new tap's power over its noise; chance reaches it for 1 delay in 400
-KEPT = 0.3  # and that of a tap which is there already
 
 
 class Response:
@@ -27,25 +22,11 @@ class Response:
 
     def fit(self, correlation: Array, energy: Array, rounds: int = 1) -> None:
         """For y = H x + noise: each bin's sums of y x* and of |x|^2, over the noise's variance."""
-        bins, delays = len(energy), self.delays
-        right, gram = fourier.ifft(np.stack([correlation, energy]), norm="forward")
-        right, total = right[delays].astype(complex), float(gram[0].real) + 1e-20
-        size = min(fourier.fast_size(2 * len(delays)), bins)  # bins that tell all the lags apart
-        lags = np.concatenate([gram[: (size + 1) // 2], gram[bins - size // 2 :]])
-        coarse_energy, lags = fourier.fft(lags), lags.astype(complex)
-        for _ in range(rounds):
-            missed = right - fourier.ifft(coarse_energy * self.on(size))[delays]
-            profile = np.convolve(squared(self.taps), [0.1, 0.8, 0.1], "same")
-            profile += np.maximum(squared(missed) / total - SIGNIFICANT, 0) / total
-            chosen = np.argsort(profile)[::-1][:MAX_TAPS]
-            chosen = chosen[profile[chosen] * total > KEPT]
-            matrix = lags[chosen[:, None] - chosen]
-            matrix.ravel()[:: len(chosen) + 1] += 1 / profile[chosen] + 3e-6 * total
-            self.taps = np.zeros(len(delays), complex)
-            if len(chosen):
-                _, solution, failed = lapack.zposv(matrix, right[chosen])
-                self.taps[chosen] = 0 if failed else solution
-        self.values = self.on(bins)
+        count = len(self.delays)
+        heard, sent = fourier.ifft(np.stack([correlation, energy]), norm="forward")
+        sums = heard[self.delays].astype(complex), sent[np.arange(1 - count, count)].astype(complex)
+        kernels.call("fit_taps", *sums, count, rounds, self.taps)
+        self.values = self.on(len(energy))
 
     def on(self, bins: int) -> Samples:
         """The response on another number of bins, which is no less than that of its taps."""

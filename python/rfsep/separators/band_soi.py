@@ -37,7 +37,7 @@ class BandSoi:
         mixture, shape = self._mixture, self._shape
         structure = structure.located(mixture)
         measured = structure.density_beside(mixture, FREQUENCIES)
-        least = None if measured is None else measured * shape / shape.max()
+        least = None if measured is None else measured.astype(np.float32) * shape / shape.max()
         first = FIRST_SHARE * power(self.received) * shape if least is None else least
         edge = FREQUENCIES[shape > 1e-3].max()
         interferer = structure.fit(mixture, Spectrogram.steady(first, FREQUENCIES), (-edge, edge))
@@ -64,6 +64,6 @@ class BandSoi:
         whole, left = abs(moving_average(energies, NEIGHBOURS, mode="reflect")[:, some, None])
         values = np.float32(ABSORBED) * left * self._shape
         if least is not None:
-            values = np.maximum(values, least * (left / (whole + 1e-20)), dtype=np.float32)
+            values = np.maximum(values, least * (left / (whole + 1e-20)))
         variance = Spectrogram(values, self.modem.edges[:-1][some], FREQUENCIES)
         return Belief(self.modem.modulate(self.kept - self.unexplained), variance)
