@@ -103,7 +103,7 @@ class Correction(InterfererModel):
                 if scatter.max() < SCATTERED:
                     break
                 noise = noise * np.maximum(scatter, 1)
-        evidence = received, noise, elements.log_likelihood, squared(fitted)
+        evidence: list[Array] = [received, noise, elements.log_likelihood, squared(fitted)]
         self._latest = Evidence(*(one[:, inner] for one in evidence))
         return fitted[:, inner], local(doubt / noise)[:, inner], noise[:, inner]
 
