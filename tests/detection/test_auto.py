@@ -244,3 +244,9 @@ def test_spread_spectrum_that_passes_for_ofdm_is_left_to_the_network():
     whole = normalised(open_source("gen:dsss:5090").read())
     scene = mixed("ofdm", whole[len(whole) // 8 :][:FRAME], -18)
     assert scored("auto", "ofdm", *scene)[0] < 1.02 * scored("general", "ofdm", *scene)[0]
+
+
+def test_a_carrier_that_restarts_half_a_symbol_late_costs_only_the_bits_at_the_break():
+    whole, at = interferer("8-PSK"), 57_000
+    broken = np.concatenate([whole[:at], 1j * whole[at - 3 : -3]])
+    assert scored("auto", "qpsk", *mixed("qpsk", broken, -21))[0] < 3e-3

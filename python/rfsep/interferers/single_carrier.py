@@ -6,11 +6,12 @@ turns an eighth. A steady turn is a carrier offset, so neither needs a model of 
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
-from rfsep.arrays import NUMPY, Array, Samples, decibels, percentile, power, squared
+from rfsep.arrays import NUMPY, Array, Floats, Samples, decibels, percentile, power, squared
 from rfsep.detection.belief import Belief, Spectrogram, frame_axes
 from rfsep.detection.decisions import soft_decisions
 from rfsep.detection.sequence import PulseTrain, PulseTrainModel
@@ -31,12 +32,15 @@ from rfsep.interferers.carrier_blind import (
     phase_of,
 )
 from rfsep.interferers.harmonics import QAM64
+from rfsep.interferers.stations import Station, with_other_stations
 from rfsep.waveforms.constellation import BPSK, PSK8, QAM16, QPSK, Constellation
 
 HOP = 16  # symbols, of the STFT
 PULSE_REACH = 24  # symbols to each side, echoes included
 MODEL_ERROR = 3e-4  # of the peak density: no frequency is trusted to be cleaner than this
 SEARCH_REACH = 14  # symbols
+STRETCH, ISLAND = 61, 501  # symbols: to measure clarity over, and for a clear stretch to count
+PLAIN = 0.3  # the clarity of the better stretches, from which worse ones can be told from chance
 TONES = 0.6  # the correlation of symbols that are only samples of a few tones
 FIRST_SNR = 20  # at which the blindly equalised symbols are decided
 CARRIER_DRIFT = 0.01  # cycles a symbol by which the carrier may have moved since it was found
@@ -79,10 +83,14 @@ class CarrierStructure(Modulation):
 
     def fit(
         self, observed: Samples, noise: Spectrogram, band: tuple[float, float]
-    ) -> "CarrierInterferer | None":
+    ) -> Interferer | None:
         if len(observed) < 8 * self.margin or not observed.any():
             return None
-        return CarrierInterferer(self, observed, noise)
+        station = partial(CarrierInterferer, self, noise=noise)
+        first = station(observed)
+        if not percentile(first.clear_symbols, 75) > PLAIN:
+            return first
+        return with_other_stations(first, observed, station)
 
     def is_present(self, samples: Samples) -> bool:
         if self.constellation in COMPLEX:  # its envelope dips between symbols
@@ -120,7 +128,7 @@ def advantage(
     return float(fit), noise
 
 
-class CarrierInterferer(Interferer, PulseTrainModel):
+class CarrierInterferer(Station, PulseTrainModel):
     """lattice[m] = gain[m] * sum over k of level[k] x[k] pulse[m - k * aliases] + noise."""
 
     def __init__(self, structure: CarrierStructure, observed: Samples, noise: Spectrogram) -> None:
@@ -154,7 +162,12 @@ class CarrierInterferer(Interferer, PulseTrainModel):
         )
         self._floor = np.full(2 * aliases * HOP, 3e-3 * squared(samples).mean() + LEAST_NOISE, "f")
         self._learn(samples, noise.at(*self._axes), decided.mean, decided.variance, rounds=3)
-        turbo.posterior_mean = decided.mean
+        turbo.posterior_mean, self._length = decided.mean, len(observed)
+        errors = moving_average(
+            squared(equalised.symbols - decided.mean) + decided.variance, STRETCH
+        )
+        self.clear_symbols = -np.log(len(self._points.values) * abs(errors) + np.float32(1e-3))
+        """The clarity around each symbol, roughly."""
         self._sent = self._spectrum(turbo.mean)
 
     def _acquire(self, samples: Samples) -> tuple[Equalised, Array]:
@@ -215,6 +228,11 @@ class CarrierInterferer(Interferer, PulseTrainModel):
             np.exp(1j * np.angle(gain)), size, len(still)
         )
         self._level = self._level * between_blocks(abs(gain).clip(0.05, 20), BLOCK, self._count)
+
+    def clarities(self) -> Floats:
+        each = ndimage.grey_opening(self.clear_symbols, ISLAND)
+        edges = np.rint(self._structure.sps * np.arange(len(each))).clip(0, self._length)
+        return each.repeat(np.diff(edges, append=self._length).astype(int))
 
     def retimed(self, observed: Samples, least: float = 0.0) -> CarrierStructure | None:
         sent = self._spectrum(self._turbo.posterior_mean)

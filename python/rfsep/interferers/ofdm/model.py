@@ -11,8 +11,8 @@ from rfsep.interferers.ofdm.compression import compression
 from rfsep.interferers.ofdm.correction import Correction
 from rfsep.interferers.ofdm.demodulator import Demodulator
 from rfsep.interferers.ofdm.resource_grid import DENSEST, NOISE_LIKE
-from rfsep.interferers.ofdm.stations import Station
 from rfsep.interferers.ofdm.timing import Timing
+from rfsep.interferers.stations import Station
 
 GAIN_BLOCK = 64  # samples to each measurement of the phase noise
 IMPULSE = 8.0  # times the usual power; noise passes it once in 1,500 samples

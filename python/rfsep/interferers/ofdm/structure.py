@@ -12,8 +12,8 @@ from rfsep.dsp.polyphase import low_pass
 from rfsep.interferers.base import Interferer, Modulation
 from rfsep.interferers.ofdm.blind import NoChannelError
 from rfsep.interferers.ofdm.model import OfdmInterferer
-from rfsep.interferers.ofdm.stations import Station, with_other_stations
 from rfsep.interferers.ofdm.timing import Timing, find_symbols, lag_products
+from rfsep.interferers.stations import Station, with_other_stations
 
 MANY_SYMBOLS = 100  # in a stretch, for several senders' packets to be told apart
 CLEAN_PREFIX, BINS = 0.75, 64  # the share of it that echoes have left, and the FFT taken over that

@@ -1,6 +1,7 @@
-"""Packets from several senders, each with its own channel, carrier offset and prefix.
+"""Bursts from several senders, each with its own channel, carrier offset and timing.
 
 One model is fitted to them all, and finds the commonest. What it cannot decide goes to another.
+An interferer that restarts counts as two senders.
 """
 
 from abc import abstractmethod
@@ -64,7 +65,8 @@ class _Stations(Interferer):
         self.constellation, self.snr_db = first.constellation, first.snr_db
         self.is_dense = any(station.is_dense for station, _ in stations)
         self.clarity = max(station.clarity for station, _ in stations)
-        self.impulses = np.choose(owners, [station.impulses for station, _ in stations])
+        if first.impulses is not None:
+            self.impulses = np.choose(owners, [station.impulses for station, _ in stations])
 
     def update(self, observed: Samples, noise: Spectrogram) -> Belief:
         beliefs = [station.update(observed * shown, noise) for station, shown in self._stations]
