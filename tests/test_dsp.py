@@ -10,14 +10,15 @@ from rfsep.arrays import NUMPY
 from rfsep.detection.belief import Spectrogram
 from rfsep.detection.decisions import soft_decisions
 from rfsep.dsp import fourier, stft
-from rfsep.dsp.estimation import between_blocks, slow_ratio
+from rfsep.dsp.envelope import by_envelope
+from rfsep.dsp.estimation import Response, between_blocks, slow_ratio
 from rfsep.dsp.filters import EDGES, moving_average
 from rfsep.dsp.lattice import Lattice
 from rfsep.dsp.polyphase import resampled
 from rfsep.interferers.ofdm.modem import ramps
 from rfsep.waveforms import get_waveform
 from rfsep.waveforms.constellation import CONSTELLATIONS
-from signals import noise
+from signals import mse_db, noise, wideband_fm
 
 
 @pytest.mark.parametrize("mode", EDGES)
@@ -106,3 +107,21 @@ def test_a_spectrogram_gives_its_nearest_values_and_wraps_in_frequency(rng):
     )
     found = Spectrogram(values, times, frequencies).at(when, where + rng.integers(-2, 2, 30))
     assert found == pytest.approx(values[rows][:, columns])
+
+
+@pytest.mark.parametrize(("bins", "reach", "paths"), [(64, 40, 3), (2048, 500, 5), (1000, 90, 60)])
+def test_a_response_bridges_the_bins_that_say_nothing(each_width, rng, bins, reach, paths):
+    taps = np.zeros(bins, complex)
+    taps[rng.choice(np.arange(-min(reach, bins // 3), 20), paths, False)] = noise(paths)
+    truth, is_heard = fft.fft(taps), rng.random(bins) < 0.7
+    response = Response(bins, reach)
+    response.fit(1e4 * is_heard * (truth + noise(bins, -40, seed=2)), 1e4 * is_heard, rounds=6)
+    assert mse_db(response.values[~is_heard], truth[~is_heard]) < -40
+
+
+def test_an_envelope_gives_a_steady_signal_whole_and_nothing_of_the_noise(each_width):
+    steady, added = wideband_fm(20_001, 0), noise(20_001, -15)
+    error = by_envelope(steady + added) - steady
+    assert mse_db(error, 0) < -13
+    assert abs(np.vdot(added, error)) < 0.05 * np.vdot(added, added).real
+    assert mse_db(by_envelope(added), 0) < -15 - 20

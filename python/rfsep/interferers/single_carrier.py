@@ -232,7 +232,7 @@ class CarrierInterferer(Station, PulseTrainModel):
     def clarities(self) -> Floats:
         each = ndimage.grey_opening(self.clear_symbols, ISLAND)
         edges = np.rint(self._structure.sps * np.arange(len(each))).clip(0, self._length)
-        return each.repeat(np.diff(edges, append=self._length).astype(int))
+        return np.asarray(each.repeat(np.diff(edges, append=self._length).astype(int)))
 
     def retimed(self, observed: Samples, least: float = 0.0) -> CarrierStructure | None:
         sent = self._spectrum(self._turbo.posterior_mean)

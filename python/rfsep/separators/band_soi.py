@@ -51,7 +51,7 @@ class BandSoi:
             self.kept = self.received - self.modem.demodulate(estimate)
             self.unexplained = self.kept - by_envelope(self.kept)
             left = power(self.unexplained[inner])
-            if updates == MOST_UPDATES or not left < PROGRESS * before:
+            if updates == MOST_UPDATES or left > PROGRESS * before:
                 break
             belief, before = self._belief(least), left
             interferer.refine(mixture - belief.mean, belief.variance)

@@ -28,4 +28,6 @@ def compression(sent: Samples, channel: Response, residual: Samples) -> Samples 
     distortion = np.zeros_like(sent)
     distortion[peaks] = excess
     heard = channel.applied(distortion)
-    return np.asarray(heard * (np.vdot(heard, residual) / np.vdot(heard, heard)))
+    return np.asarray(
+        heard * (np.vdot(heard, residual) / (np.vdot(heard, heard) + 1e-20)).astype("F")
+    )
