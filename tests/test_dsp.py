@@ -11,7 +11,7 @@ from rfsep.detection.belief import Spectrogram
 from rfsep.detection.decisions import soft_decisions
 from rfsep.dsp import fourier, stft
 from rfsep.dsp.envelope import by_envelope
-from rfsep.dsp.estimation import Response, between_blocks, slow_ratio
+from rfsep.dsp.estimation import Response, between_blocks, fine_lag, slow_ratio
 from rfsep.dsp.filters import EDGES, moving_average
 from rfsep.dsp.lattice import Lattice
 from rfsep.dsp.polyphase import resampled
@@ -125,3 +125,8 @@ def test_an_envelope_gives_a_steady_signal_whole_and_nothing_of_the_noise(each_w
     assert mse_db(error, 0) < -13
     assert abs(np.vdot(added, error)) < 0.05 * np.vdot(added, added).real
     assert mse_db(by_envelope(added), 0) < -15 - 20
+
+
+def test_a_lag_is_refined_though_some_positions_lie_beyond_the_samples():
+    samples = np.tile(noise(100), 5)
+    assert fine_lag(samples, np.arange(-3, 503), 100.2) == pytest.approx(100, abs=0.02)

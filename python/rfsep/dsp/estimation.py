@@ -89,7 +89,7 @@ def fine_lag(samples: Samples, inside: Array, lag: float, bandwidth: float = 1.0
 
     `bandwidth` is the share of the band that they fill.
     """
-    early = samples[inside.astype(int).clip(0)]
+    early = samples.take(inside.astype(int), mode="clip")
     for step in (0.3 / bandwidth, 0.1 / bandwidth):
         copies = (low_pass().correlate(samples, inside + lag + n * step) for n in (-1, 0, 1))
         below, at, above = (

@@ -32,6 +32,10 @@ class Interferer(InterfererModel):
         """With its clock as that now is, if this would explain that share of what is left."""
         return None
 
+    def restarting(self) -> "Modulation | None":
+        """One that allows for breaks in its timing, if it fits only part of the stretch."""
+        return None
+
     def clarity_under_soi(self) -> float:
         """As of the last update. Near 0, its estimate has taken the SOI for dense symbols."""
         return self.clarity

@@ -32,7 +32,7 @@ from rfsep.interferers.carrier_blind import (
     phase_of,
 )
 from rfsep.interferers.harmonics import QAM64
-from rfsep.interferers.stations import Station, with_other_stations
+from rfsep.interferers.stations import DECIDED, Station, with_other_stations
 from rfsep.waveforms.constellation import BPSK, PSK8, QAM16, QPSK, Constellation
 
 HOP = 16  # symbols, of the STFT
@@ -63,6 +63,8 @@ class CarrierStructure(Modulation):
     constellation: str
     edge: float
     """Of its band, from that frequency, in cycles a symbol."""
+    restarts: bool = False
+    """Whether stretches with another timing get models of their own."""
 
     @property
     def aliases(self) -> int:
@@ -88,9 +90,7 @@ class CarrierStructure(Modulation):
             return None
         station = partial(CarrierInterferer, self, noise=noise)
         first = station(observed)
-        if not percentile(first.clear_symbols, 75) > PLAIN:
-            return first
-        return with_other_stations(first, observed, station)
+        return with_other_stations(first, observed, station) if self.restarts else first
 
     def is_present(self, samples: Samples) -> bool:
         if self.constellation in COMPLEX:  # its envelope dips between symbols
@@ -166,7 +166,7 @@ class CarrierInterferer(Station, PulseTrainModel):
         errors = moving_average(
             squared(equalised.symbols - decided.mean) + decided.variance, STRETCH
         )
-        self.clear_symbols = -np.log(len(self._points.values) * abs(errors) + np.float32(1e-3))
+        self._clear_symbols = -np.log(len(self._points.values) * abs(errors) + np.float32(1e-3))
         """The clarity around each symbol, roughly."""
         self._sent = self._spectrum(turbo.mean)
 
@@ -230,9 +230,14 @@ class CarrierInterferer(Station, PulseTrainModel):
         self._level = self._level * between_blocks(abs(gain).clip(0.05, 20), BLOCK, self._count)
 
     def clarities(self) -> Floats:
-        each = ndimage.grey_opening(self.clear_symbols, ISLAND)
+        each = ndimage.grey_opening(self._clear_symbols, ISLAND)
         edges = np.rint(self._structure.sps * np.arange(len(each))).clip(0, self._length)
         return np.asarray(each.repeat(np.diff(edges, append=self._length).astype(int)))
+
+    def restarting(self) -> CarrierStructure | None:
+        worst, usual = (percentile(self._clear_symbols, rank) for rank in (3, 75))
+        is_uneven = usual > PLAIN and worst < DECIDED * usual
+        return replace(self._structure, restarts=True) if is_uneven else None
 
     def retimed(self, observed: Samples, least: float = 0.0) -> CarrierStructure | None:
         sent = self._spectrum(self._turbo.posterior_mean)

@@ -1,5 +1,6 @@
 """Joint detection of one window of a stream, with its margins."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +39,7 @@ def detect_jointly(
     structure: Modulation,
     window: Samples,
     place: Place,
-    may_retime: bool = True,
+    may_retry: bool = True,
 ) -> Joint | None:
     """None where the interferer is not there, cannot be decoded, or is too weak to matter."""
     count = len(window)
@@ -67,11 +68,7 @@ def detect_jointly(
     if not (np.isfinite(llr).all() and power(cleaned) > waveform.power / 2):
         return None
     llr, whole = llr.reshape(-1, waveform.bits_per_period), periods(0, 0)
-    # Under a far stronger interferer, a clock that has moved by a few ppm buries the SOI again.
-    is_doubtful = may_retime and expected_ber(llr[judged]) > DOUBTFUL
-    if is_doubtful and (retimed := interferer.retimed(mixture - soi.estimate(), RETIMED)):
-        return detect_jointly(waveform, context, retimed, window, place, may_retime=False)
-    return Joint(
+    found = Joint(
         llr[whole].ravel(),
         cleaned[len(before) :][:count],
         unresolved[whole],
@@ -79,3 +76,13 @@ def detect_jointly(
         first_doubt,
         interferer.clarity,
     )
+    if not (may_retry and expected_ber(llr[judged]) > DOUBTFUL):
+        return found
+    retry = partial(detect_jointly, waveform, context, window=window, place=place, may_retry=False)
+    # Several models have no sequence search, so they must prove to be the better.
+    in_parts = retry(restarting) if (restarting := interferer.restarting()) else None
+    if in_parts and in_parts.expected_ber < found.expected_ber:
+        return in_parts
+    # Under a far stronger interferer, a clock that has moved by a few ppm buries the SOI again.
+    retimed = interferer.retimed(mixture - soi.estimate(), RETIMED)
+    return retry(retimed) if retimed else found
