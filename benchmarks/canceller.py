@@ -18,7 +18,7 @@ from rfsep.dsp.resampling import Resampler
 from rfsep.emitters.parts import normalised, white_noise
 from rfsep.recordings import open_recording
 from rfsep.separators import separate
-from rfsep.separators.canceller import Canceller
+from rfsep.separators.canceller import WINDOW, Canceller
 from rfsep.waveforms.band import Band
 
 BANDWIDTHS = {"gsm": 250e3, "g3ruh": 15e3, "picsat": 15e3}
@@ -96,7 +96,7 @@ def main(folder: Path) -> None:
                 cancellers += [trained(known, recordings, arguments.train, folder)]
             for sinr_db in arguments.sinr:
                 mixture = noisy + other * np.float32(10 ** (-sinr_db / 20))
-                cleaned = (separate(one, mixture)[0] for one in cancellers)
+                cleaned = (separate(one, mixture, WINDOW)[0] for one in cancellers)
                 each = [band_passed(one) for one in (mixture, *cleaned)]
                 if arguments.decoder:
                     files = (resampled(x, 1 / ratio).tobytes() for x in each)

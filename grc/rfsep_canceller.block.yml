@@ -52,7 +52,7 @@ parameters:
   label: Window
   category: Advanced
   dtype: int
-  default: '40960'
+  default: '81920'
   hide: part
 - id: threads
   label: Threads (0 for all)

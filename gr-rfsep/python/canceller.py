@@ -4,8 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from rfsep.separators import Separator, Stream
-from rfsep.separators.canceller import Canceller
-from rfsep.waveforms import FRAME
+from rfsep.separators.canceller import WINDOW, Canceller
 from rfsep.waveforms.band import Band
 
 from .stream_block import StreamBlock
@@ -29,7 +28,7 @@ class canceller(StreamBlock):
         stronger: bool = False,
         model: str | Path = "general",
         live: bool = False,
-        window: int = FRAME,
+        window: int = WINDOW,
         device: str = "auto",
         threads: int = 0,
     ) -> None:

@@ -22,7 +22,7 @@ from rfsep.files import check_outputs, write_text
 from rfsep.receiver import Receiver
 from rfsep.receiver.layout import can_receive
 from rfsep.separators import Separator, Stream, open_separator, separate
-from rfsep.separators.canceller import Canceller
+from rfsep.separators.canceller import WINDOW, Canceller
 from rfsep.separators.catalogue import NAMES, shipped_path
 from rfsep.separators.model_info import USERS_OWN, soi_name
 from rfsep.threads import core_count
@@ -72,13 +72,18 @@ def _serves(method: str, waveform: Waveform) -> bool:
 def _stream_rate(
     separator: Separator, samples: Samples, count: float, receive: bool = False
 ) -> float:
-    count = int(max(count, 4 * FRAME))
+    count, window = (
+        int(max(count, 4 * FRAME)),
+        WINDOW if isinstance(separator, Canceller) else FRAME,
+    )
     if not _installed("gnuradio.rfsep"):
-        return timing.library_rate((Receiver if receive else Stream)(separator), samples, count)
+        return timing.library_rate(
+            (Receiver if receive else Stream)(separator, window), samples, count
+        )
     from gnuradio import rfsep
     from gnuradio.rfsep.flowgraphs.timing import block_rate
 
-    block = (rfsep.receiver if receive else rfsep.separator)(separator)
+    block = (rfsep.receiver if receive else rfsep.separator)(separator, window=window)
     return block_rate(block, samples, count)
 
 

@@ -12,8 +12,7 @@ from rfsep.arrays import decibels, power
 from rfsep.cli import files, options
 from rfsep.errors import RfsepError
 from rfsep.separators import Stream
-from rfsep.separators.canceller import Canceller
-from rfsep.waveforms import FRAME
+from rfsep.separators.canceller import WINDOW, Canceller
 from rfsep.waveforms.band import Band
 
 
@@ -50,7 +49,7 @@ def run(arguments: Namespace) -> None:
     canceller = Canceller(band, arguments.model, arguments.stronger, arguments.device)
     files.check_files(arguments, capture, canceller)
     frame = capture.frame_length
-    stream, began = Stream(canceller, frame or FRAME, frames=bool(frame)), time.perf_counter()
+    stream, began = Stream(canceller, frame or WINDOW, frames=bool(frame)), time.perf_counter()
     announced: set[str] = set()
     before = after = 0.0
     with ExitStack() as stack:

@@ -24,8 +24,10 @@ from rfsep.separators.catalogue import GENERAL, model_path
 from rfsep.separators.model_info import BAND_SOI
 from rfsep.separators.onnx_model import open_model
 from rfsep.separators.unrolled_model import BandSeparator
+from rfsep.waveforms import FRAME
 from rfsep.waveforms.band import Band
 
+WINDOW = 2 * FRAME  # samples; much of an OFDM interferer's cost is the same at any length
 LEVEL = 10.0  # the mixture's RMS as the interferer models see it: an SOI near 1 at -20 dB
 BLOCK = 64  # samples to each decision
 BURST, ENVELOPE, SCENE = 3, 33, 257  # blocks over which each is judged
@@ -106,7 +108,7 @@ class Canceller(Separator):
     """
 
     thread_safe = one_by_one = sheds_to_input = True
-    margin, batch = LONGEST_MARGIN, 4
+    margin, batch = LONGEST_MARGIN, 2
 
     def __init__(
         self,
