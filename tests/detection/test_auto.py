@@ -240,9 +240,10 @@ def test_an_interferers_clock_may_move_after_it_is_found():
     assert scored("auto", "qpsk", *mixed("qpsk", moved, -27))[0] < 1e-3
 
 
-def test_spread_spectrum_that_passes_for_ofdm_is_left_to_the_network():
+@pytest.mark.parametrize("sinr_db", [-18, -6])
+def test_spread_spectrum_that_passes_for_ofdm_is_left_to_the_network(sinr_db):
     whole = normalised(open_source("gen:dsss:5090").read())
-    scene = mixed("ofdm", whole[len(whole) // 8 :][:FRAME], -18)
+    scene = mixed("ofdm", whole[len(whole) // 8 :][:FRAME], sinr_db)
     assert scored("auto", "ofdm", *scene)[0] < 1.02 * scored("general", "ofdm", *scene)[0]
 
 

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from rfsep.arrays import NUMPY, Floats, Samples, as_complex, padded
-from rfsep.interferers.base import LONGEST_MARGIN, Modulation, Structure
+from rfsep.interferers.base import LONGEST_MARGIN, Modulation
+from rfsep.interferers.ofdm.resource_grid import NOISE_LIKE
 from rfsep.interferers.ofdm.structure import OfdmStructure
 from rfsep.interferers.repeating import Repetition
+from rfsep.interferers.survey import Finding
 from rfsep.interferers.watch import Watch, remembered, watched
 from rfsep.processes import helpers
 from rfsep.separators.base import Place, Separation, Separator
@@ -55,12 +57,14 @@ class Auto(Separator):
     def observe(self, window: Samples, start: int, memory: Any) -> Watch:
         watch = watched(memory or Watch(), window, start, self.waveform)
         if watch.finding and not (memory and watch.finding is memory.finding):
-            watch = watch._replace(helps=self._helps(watch.finding.structure, window, start))
+            watch = watch._replace(helps=self._helps(watch.finding, window, start))
         return remembered(watch, window, start)
 
-    def _helps(self, structure: Structure, window: Samples, start: int) -> bool:
-        """GMSK passes for PSK, and spurs repeat. There the network may be as good, and faster."""
-        if isinstance(structure, OfdmStructure) or not self.thread_safe:
+    def _helps(self, finding: Finding, window: Samples, start: int) -> bool:
+        """GMSK passes for PSK, DSSS for OFDM, and spurs repeat. There the network may be better."""
+        structure = finding.structure
+        is_ofdm = isinstance(structure, OfdmStructure) and finding.constellation != NOISE_LIKE
+        if is_ofdm or not self.thread_safe:
             return True
         if structure.look_back > 4 * len(window):  # one window cannot show what many will give
             return True
