@@ -72,14 +72,11 @@ def _serves(method: str, waveform: Waveform) -> bool:
 def _stream_rate(
     separator: Separator, samples: Samples, count: float, receive: bool = False
 ) -> float:
-    count, window = (
-        int(max(count, 4 * FRAME)),
-        WINDOW if isinstance(separator, Canceller) else FRAME,
-    )
+    count = int(max(count, 4 * FRAME))
+    window = WINDOW if isinstance(separator, Canceller) else FRAME
     if not _installed("gnuradio.rfsep"):
-        return timing.library_rate(
-            (Receiver if receive else Stream)(separator, window), samples, count
-        )
+        engine = (Receiver if receive else Stream)(separator, window)
+        return timing.library_rate(engine, samples, count)
     from gnuradio import rfsep
     from gnuradio.rfsep.flowgraphs.timing import block_rate
 

@@ -176,16 +176,15 @@ class SyncGuard:
 
 
 def _is_in_place(samples: Samples, waveform: Waveform, start: int) -> bool:
-    """Whether the SOI can be seen where it should be. That takes a fiftieth of a search."""
+    """Whether the SOI can be seen where it should be. That is far quicker than a search."""
     sync = Sync(waveform, -start % waveform.duration)
     seen = read(waveform, sync.corrected(Baseband(samples), 0, int(len(samples) - sync.at)))
     periods = range(len(seen.found.symbols))
     fit = track(sync, sync, seen.found, periods, seen.prefix_log_odds(waveform))
     if not (fit and fit.lock.evidence > NEW_LOCK and fit.misalignment < ALIGNED):
         return False
-    return len(fit.lock.sure) > THROUGHOUT * len(periods) and not _faults(
-        fit.sync, len(samples), start
-    )
+    lasts = len(fit.lock.sure) > THROUGHOUT * len(periods)
+    return lasts and not _faults(fit.sync, len(samples), start)
 
 
 def _is_steady(candidate: Candidate, length: int) -> bool:
